@@ -1,0 +1,219 @@
+"""A conversation is an append-only list of these events; everything else is derived from it.
+
+The class names and fields are the stored format: add fields with defaults, and rename nothing.
+"""
+
+import secrets
+import time
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+Arguments = dict[str, Any]
+Risk = Literal["safe", "risky"]
+Status = Literal["running", "waiting", "answered", "limit", "stopped", "failed"]
+Verdict = Literal["approved", "denied", "happened"]
+Outcome = Literal["succeeded", "failed", "denied", "invalid", "skipped", "unknown"]
+
+
+def new_id() -> str:
+    return secrets.token_hex(6)
+
+
+class Observation(Struct, frozen=True):
+    """What the model is told about a call."""
+
+    success: bool
+    data: Any = None
+    message: str = ""
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """Tokens as the provider counted them. `cached` is a part of `input`."""
+
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output
+
+
+class ToolCall(Struct, frozen=True, omit_defaults=True):
+    """A call as the model proposed it. One with a `problem` has no arguments and never runs."""
+
+    name: str
+    arguments: Arguments
+    id: str = field(default_factory=new_id)
+    problem: str = ""
+    provider_id: str = ""
+    echo: dict[str, Any] = {}  # signatures, to be returned to the endpoint that sent them
+
+
+class Delta(Struct, frozen=True):
+    """Text as it streams in. Never stored: the `Replied` event that follows holds all of it."""
+
+    kind: Literal["thought", "answer"]
+    text: str
+
+
+class Recorded(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind", tag=True):
+    run: str = ""  # empty for events of the conversation as a whole
+    at: float = field(default_factory=time.time)
+
+
+class Opened(Recorded, frozen=True):
+    """The first event of every conversation."""
+
+    owner: str
+
+
+class Renamed(Recorded, frozen=True):
+    title: str
+
+
+class ApprovalSet(Recorded, frozen=True):
+    on: bool
+    by: str
+
+
+class Attached(Recorded, frozen=True):
+    """A file was added, or read again. `description` goes to the model with the next message."""
+
+    name: str
+    description: str
+    by: str
+
+
+class Started(Recorded, frozen=True):
+    """A user's message starts a run."""
+
+    message: str
+    by: str
+    parent: str = ""
+
+
+class Requested(Recorded, frozen=True):
+    """A request is about to go to the model, stored as its difference from the one before.
+
+    Its body is `head` (empty when unchanged), the first `kept` messages of the previous request,
+    and `added`.
+    """
+
+    model: str
+    endpoint: str
+    protocol: str
+    head: str
+    kept: int
+    added: list[str]
+
+
+class Replied(Recorded, frozen=True):
+    """One step. It has calls, or an answer, or a `problem` that the model is asked to mend."""
+
+    thought: str = ""
+    calls: list[ToolCall] = []
+    answer: str = ""
+    problem: str = ""
+    text: str = ""  # the reply's content as received
+    echo: dict[str, Any] = {}  # reasoning, to be returned to the endpoint that sent it
+    usage: Usage = Usage()
+
+
+class Noted(Recorded, frozen=True):
+    """Something the trace should say: a retry, a change of protocol, a reply that broke off."""
+
+    topic: Literal["retry", "adapted", "stopped"]
+    message: str
+    text: str = ""  # what had streamed in by then
+
+
+class Trimmed(Recorded, frozen=True):
+    """From here on, `summary` stands in for everything before step `steps` of run `runs`."""
+
+    runs: int
+    steps: int
+    summary: str
+    window: int
+    message: str
+    usage: Usage = Usage()
+
+
+class Asked(Recorded, frozen=True):
+    """A call waits for a person. `id` is the call's own, or a new one for an unknown outcome."""
+
+    call: str
+    id: str
+    unknown: str = ""  # why nobody knows whether the call took effect
+
+
+class Decided(Recorded, frozen=True):
+    call: str
+    verdict: Verdict
+    by: str
+    arguments: Arguments | None = None  # set when the person edited them
+    reason: str = ""
+    always: str = ""  # what is allowed for the rest of the conversation
+
+
+class CallStarted(Recorded, frozen=True):
+    """Committed before the tool runs. `basis` is why the gate let it through."""
+
+    call: str
+    arguments: Arguments
+    risk: Risk
+    basis: Literal["safe", "approved", "always", "policy", "approval off"]
+    by: str = ""  # whose standing decision that was
+
+
+class CallEnded(Recorded, frozen=True):
+    call: str
+    outcome: Outcome
+    observation: Observation
+    risk: Risk = "safe"
+    seconds: float | None = None
+    shown: int | None = None  # how many characters the model got, if not all
+
+
+class Paused(Recorded, frozen=True):
+    """Nothing more can run until a person decides."""
+
+
+class Resumed(Recorded, frozen=True):
+    by: str
+
+
+class Ended(Recorded, frozen=True):
+    status: Literal["answered", "limit", "stopped", "failed"]
+    message: str  # the answer, or why there is none
+    by: str = ""
+
+
+class Deleted(Recorded, frozen=True):
+    """All that is left of a deleted conversation: its calls, without their content."""
+
+    by: str
+    calls: list[dict[str, Any]]
+    previous: str  # the hash of the last event that was removed
+
+
+Event = (
+    Opened
+    | Renamed
+    | ApprovalSet
+    | Attached
+    | Started
+    | Requested
+    | Replied
+    | Noted
+    | Trimmed
+    | Asked
+    | Decided
+    | CallStarted
+    | CallEnded
+    | Paused
+    | Resumed
+    | Ended
+    | Deleted
+)

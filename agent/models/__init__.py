@@ -1,0 +1,1 @@
+"""Talking to models: the endpoint, the protocols and the built-in model."""
