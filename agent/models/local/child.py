@@ -12,6 +12,8 @@ from typing import Any
 CONTEXT_TOKENS = 8192
 # Room for conversations that another one has pushed out. llama.cpp would take 8 GB.
 PROMPT_CACHE_MIB = 512
+# A closed connection is noticed between batches, so a small one frees the model soon after Stop.
+BATCH_TOKENS = 128
 LOG_ERRORS_ONLY = 1
 
 
@@ -35,6 +37,7 @@ def start(path: str, name: str, api_key: str) -> Any:
     # One slot, so each step finds the one before it in the cache. Other requests queue.
     params.n_parallel = 1
     params.n_ctx = CONTEXT_TOKENS
+    params.n_batch = params.n_ubatch = BATCH_TOKENS
     params.cache_ram_mib = PROMPT_CACHE_MIB
     # joblib heeds affinity and container quotas. More threads than cores is many times slower.
     cores = joblib.cpu_count(only_physical_cores=True)

@@ -38,7 +38,7 @@ class File:
 
     def partial(self, folder: Path) -> Path:
         # Named by version: bytes of a file that has since been replaced are never continued.
-        return folder / f"{quote(self.version, safe='')}.partial"
+        return Path(f"{self.path(folder)}.{quote(self.version[:12], safe='')}.partial")
 
     def bytes_in(self, folder: Path) -> int:
         paths = (self.path(folder), self.partial(folder))
@@ -76,6 +76,8 @@ class Hub:
         if file.path(folder).exists():
             return
         partial = file.partial(folder)
+        for stale in set(folder.glob(f"{file.path(folder).name}.*.partial")) - {partial}:
+            stale.unlink()
         partial.touch()
         failures = 0
         while (start := partial.stat().st_size) < file.size:
