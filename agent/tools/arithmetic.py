@@ -5,6 +5,7 @@ Every operation checks how large its result would be before it works it out.
 
 import math
 import operator
+import time
 from collections.abc import Callable
 from decimal import Context, Decimal
 from fractions import Fraction
@@ -15,6 +16,7 @@ from agent.tools.tool import ToolError
 
 MAX_DIGITS = 10_000
 MAX_BITS = math.ceil(MAX_DIGITS * math.log2(10))
+MAX_SECONDS = 5.0
 MAX_FACTORIAL = 3248  # the last with no more than MAX_DIGITS digits
 
 OPERATORS: dict[str, Callable[[Fraction, Fraction], Fraction | int]] = {
@@ -104,6 +106,8 @@ class Arithmetic:
     def __init__(self, digits: int) -> None:
         self.digits = digits
         self.approximated = False
+        self.span = 0  # the furthest that a value has been from 1, in powers of ten
+        self._deadline = time.monotonic() + MAX_SECONDS
 
     def number(self, text: str) -> Fraction:
         exponent = text.partition("e")[2]
@@ -121,9 +125,7 @@ class Arithmetic:
             return Fraction(0) ** (1 if exponent > 0 else -1)
         if exponent.denominator == 1 and abs(exponent) * (_bits(base) - 1) <= MAX_BITS:
             return self._settle(base**exponent.numerator)
-        if abs(self.call("ln", base) * exponent) > MAX_BITS:
-            raise OutOfRange
-        return self.approximate("power", base, exponent)
+        return self.call("exp", self.call("ln", base) * exponent)
 
     def call(self, name: str, *values: Fraction) -> Fraction:
         try:
@@ -177,6 +179,10 @@ class Arithmetic:
         """Keeps a value within bounds, and free of the noise that approximation leaves."""
         if value and not _SMALLEST <= abs(value) < _LARGEST:
             raise OutOfRange
+        if time.monotonic() > self._deadline:
+            raise ToolError("That takes too long. Work it out in parts.")
+        scale = value.numerator.bit_length() - value.denominator.bit_length()
+        self.span = max(self.span, int(abs(scale) * math.log10(2)))
         if _bits(value) > MAX_BITS:
             self.approximated = True
             value = Fraction(rounded(value, self.digits))

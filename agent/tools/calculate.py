@@ -65,13 +65,17 @@ def _tokens(expression: str) -> list[str]:
 
 
 def _evaluate(tokens: list[str]) -> tuple[Fraction, bool, list[str]]:
-    """Anything approximate is worked out again to twice the digits: what differs is noise."""
+    """Anything approximate is worked out at two precisions: what differs is noise."""
     reader = _Reader(tokens, Arithmetic(WORKING_DIGITS))
-    rough = reader.read()
+    value = reader.read()
     notes = sorted(reader.notes)
     if not reader.arithmetic.approximated:
-        return rough, True, notes
-    fine = _Reader(tokens, Arithmetic(2 * WORKING_DIGITS)).read()
+        return value, True, notes
+    # With `span` more digits, the tiny part of 1 + 10^-700 still counts.
+    rough, fine = (
+        _Reader(tokens, Arithmetic(reader.arithmetic.span + digits)).read()
+        for digits in (WORKING_DIGITS, 2 * WORKING_DIGITS)
+    )
     if abs(fine - rough) <= abs(fine) / 10**EXACT_DIGITS:
         return fine, fine == rough, notes
     if abs(fine) < Fraction(1, 10 ** (WORKING_DIGITS // 2)):  # as for sin(pi)
