@@ -62,12 +62,16 @@ def _preview(arguments: Arguments, context: Context) -> Preview:
 @tool(preview=_preview)
 def write_file(path: str, content: str, context: Context) -> str:
     """Save text to a file in the workspace."""
-    try:
-        data = content.encode()
-    except UnicodeEncodeError:
-        raise ToolError("The content holds half a character. Send it again without it.") from None
+    data = utf8(content)
     file = save(context, path, data)
     return f"Saved {file.relative_to(context.workspace).as_posix()} ({len(data)} bytes)."
+
+
+def utf8(text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        raise ToolError("The text holds half a character. Send it again without it.") from None
 
 
 def visible(text: str) -> str:
