@@ -61,7 +61,7 @@ def test_recorded_case(case, newline):
 
 STYLES = ["{}: ", "**{}:** ", "**{}**: ", "__{}:__ ", "`{}:` ", "{} 1: ", "1. {}: ", "- {}: "]
 STYLES += ["* **{}:** ", "> {}: ", "    {}: ", "## {}\n", "**{}**\n", "[{}]: ", "【{}】", "{}："]
-STYLES += ["{} : ", "Step 2: {}: ", "### **{}:**\n"]
+STYLES += ["{} : ", "Step 2: {}: ", "### **{}:**\n", "✅ {}: ", "\u3000{}："]
 WORDS = [
     ("Thought", "Action", "Action Input", "Observation", "Final Answer"),
     ("thought", "action", "action input", "observation", "final answer"),
@@ -98,9 +98,11 @@ def test_labels_in_any_style(style, words):
         *(f"Action: get_weather{rest}" for rest in ['("Oslo")', "(city='Oslo')", "[Oslo]"]),
         f"Action: functions.get_weather()\nAction Input: {JSON}",
         f"Action: get_weather {JSON}",
+        f"Thought: Look. Action: get_weather({JSON})",
         f"Action: get_weather\nInput: {JSON}",
         f"**Action: get_weather**\n**Action Input: {JSON}**",
         f"```\n{ACT}Oslo\n```",
+        f"Let me look.\n```\n{ACT}Oslo\n```",
         f"{ACT}Oslo Observation: dry",
         f"{ACT}{JSON} Observation: dry\n{ACT}Lima",
         f"{ACT}{JSON}\nObservation: dry\n{ACT}Lima",
@@ -117,7 +119,7 @@ def test_one_call_however_written(text):
 
 
 @pytest.mark.parametrize(
-    "rest", ["", "()", "\nAction Input:", "\nAction Input: None", "\nInput: {}"]
+    "rest", ["", "()", "\nAction Input:", "\nAction Input: None", "\nInput: {}", '\nInput: ""']
 )
 def test_tool_without_parameters(rest):
     assert runnable(read(f"Action: now{rest}")) == [("now", {})]
@@ -147,6 +149,7 @@ def test_several_actions_are_several_calls():
         "Thought: Hm.\nObservation: dry\nFinal Answer: Dry.",
         "Thought: Done.\nFinal Answer:",
         "Final Answer: <tool_call>{",
+        f'<tool_call>{OBJECT}, "days": 3}}</tool_call>',
     ],
 )
 def test_doubtful_reply_neither_runs_nor_answers(text):
@@ -172,6 +175,13 @@ def test_doubtful_reply_neither_runs_nor_answers(text):
 )
 def test_answers(text, answer):
     assert read(text).answer == answer
+
+
+@pytest.mark.parametrize(
+    "text", [f"Like so:\n```\n{ACT}{JSON}\n```\nThat is all.", "Hi.\n## Answer\nA\n## Thoughts\nB"]
+)
+def test_unlabelled_answer_may_quote_labels(text):
+    assert read(text).answer == text
 
 
 LEAKS = [
@@ -215,6 +225,7 @@ def test_markup_stops_at_an_invented_result():
 ORDINARY = [
     "Action: call the supplier",
     "Answer: 42",
+    "<reasoning>It is dry.</reasoning><verdict>Go</verdict>",
     "Observation: sales fell.\nAction: cut prices.",
     '{"name": "Ada", "age": 36}',
     '{"name": "calculate", "description": "Sums", "parameters": {}}',

@@ -56,6 +56,11 @@ def test_ordinary_answer_is_shown_whole(text):
     assert preview(text, labels=False) == ("", text, False)
 
 
+def test_label_inside_a_sentence_starts_no_answer():
+    thought = "No final answer: yet.\n"
+    assert preview(f"Thought: {thought}{ACT}{JSON}") == (thought, "", False)
+
+
 def test_answer_is_not_held_back():
     live = Live(labels=True)
     live.feed("Final Answer: It")

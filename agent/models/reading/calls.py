@@ -76,16 +76,16 @@ def values_at(text: str, start: int) -> tuple[list[Any], int]:
     while another := _ANOTHER.match(text, end):
         value, end = value_at(text, another.end())
         values.append(value)
+    if _LEFT_OVER.match(text, end):
+        raise Unreadable("they go on after their closing quote or bracket")
     return values, end
 
 
 def only_value_at(text: str, start: int) -> tuple[Any, int]:
-    """The value at `start`, which may be repeated but not contradicted or continued."""
+    """The value at `start`, which may be repeated but not contradicted."""
     values, end = values_at(text, start)
     if len(set(map(repr, values))) > 1:
         raise Unreadable("they are several different objects in a row")
-    if _LEFT_OVER.match(text, end):
-        raise Unreadable("they go on after their closing quote or bracket")
     return values[0], end
 
 
@@ -113,7 +113,7 @@ def as_arguments(value: object, schema: Mapping[str, Any]) -> Arguments:
         value = _decoded(value)
     if isinstance(value, dict):
         return value
-    if value is None:
+    if value is None or (value in ("", []) and not schema.get("required")):
         return {}
     names = schema.get("required") or schema.get("properties") or ()
     if len(names) != 1:

@@ -42,7 +42,8 @@ _RULES = {
         rf"{_LINE}{syntax.label(syntax.WORDS['action'])}\W{{0,8}}{syntax.NOTHING}[^a-z_]",
         "_no_action",
     ),
-    "label": (rf"(?:{_LINE}|{syntax.INLINE}(?P<inline>)){syntax.LABEL}", "_label"),
+    "label": (rf"(?:{_LINE}|{syntax.MID_LINE}){syntax.LABEL}", "_label"),
+    "any label": (rf"(?:{_LINE}|{syntax.INLINE}(?P<inline>)){syntax.LABEL}", "_label"),
     "wrapper": (rf"{_LINE}```\w*+\r?\n", "_drop"),
     "fence": (rf"{syntax.FENCE}(?=.)", "_fence"),
     "input fence": (rf"(?<=[:：*]\s{{0,8}}){syntax.FENCE}", "_fence"),
@@ -51,7 +52,18 @@ _RULES = {
     "short string": (r""""|(?<!\w)'""", "_string"),
     "brace": ("[{}]", "_brace"),
 }
-_TAGS = ("mention", "think", "think end", "markup")
+_TAGS = ["mention", "think", "think end", "markup"]
+_VALUES = ["input fence", "string", "short string", "brace"]
+_BREAKS = "\n>] \t。！？；，}"
+# The parts of a reply, as arguments of `_mode`. The rules of "start" add to those of another.
+_PARTS: dict[str, tuple[Kind | None, list[str], str, str]] = {
+    "start": (None, ["call object", "leaked thought"], "\0", "\0"),
+    "thought": ("thought", [*_TAGS, "no action", "label", "wrapper", "code"], "<[`", _BREAKS),
+    "call": (None, ["think end", "no action", "any label", *_VALUES], "<[`\"'{}", _BREAKS),
+    "answer": ("answer", [*_TAGS, "fence", "code"], "<[`~", "\0"),
+    "native": ("answer", [*_TAGS, "leaked action", "fence", "code"], "<[`~", "\n"),
+    "hidden": (None, [], "\0", "\0"),
+}
 
 
 class Mode(NamedTuple):
@@ -75,23 +87,8 @@ def _mode(kind: Kind | None, rules: list[tuple[str, str]], at: str, after: str =
 
 @cache
 def _part(name: str) -> Mode:
-    def rules(*names: str) -> list[tuple[str, str]]:
-        return [_RULES[name] for name in names]
-
-    inline = "\n>] \t。！？；，}"
-    if name == "thought":
-        names = rules(*_TAGS, "no action", "label", "wrapper", "code")
-        return _mode("thought", names, "<[`", inline)
-    if name == "call":
-        names = rules(
-            "think end", "no action", "label", "input fence", "string", "short string", "brace"
-        )
-        return _mode(None, names, "<[`\"'{}", inline)
-    if name == "answer":
-        return _mode("answer", rules(*_TAGS, "fence", "code"), "<[`~")
-    if name == "native":
-        return _mode("answer", rules(*_TAGS, "leaked action", "fence", "code"), "<[`~", "\n")
-    return _mode(None, rules("call object", "leaked thought") if name == "start" else [], "\0")
+    kind, rules, at, after = _PARTS[name]
+    return _mode(kind, [_RULES[rule] for rule in rules], at, after)
 
 
 @cache
@@ -153,7 +150,7 @@ class Live:
             else:
                 self._show(text[position : position + 1])
                 position += 1
-        return min(position, len(text))
+        return position
 
     def _show(self, text: str) -> None:
         kind = self._mode.kind

@@ -6,11 +6,15 @@ from agent.models.reading.syntax import FENCE, FLAGS, MENTION, THINK, THINK_END
 from agent.models.reading.values import Unreadable, end_of
 
 _QUOTED = re.compile(
-    rf"{FENCE}.*?(?:^[ \t>]*+(?P=fence)|\Z)|(?<!`)(?P<ticks>`{{1,3}}+)[^`\n]++(?P=ticks)"
+    rf"{FENCE}.*?(?:^[ \t>]*+(?P=fence)|\Z)"  # a code block
+    r"|(?<!`)(?P<ticks>`{1,3}+)[^`\n]++(?P=ticks)"  # a code span
     r"|<(?:[|｜]DSML[|｜])?(?P<tag>parameter|arg_value)[=> ].*?(?:</[|｜\w]{0,6}?(?P=tag)>|\Z)"
-    r"""|(?P<object>\{(?=\s*+(?:["']|\w++:)))|[:=(] ?"(?:[^"\\\n]|\\.)*+"|""" + MENTION,
+    r"""|(?P<object>\{(?=\s*+(?:\w++: ?)?["']))"""
+    r'|[:=(] ?"(?:[^"\\\n]|\\.)*+"'  # a string value
+    rf"|{MENTION}",
     FLAGS,
 )
+# A closing tag between backticks does not end the block.
 _LEADING = re.compile(rf"\s*+(?:{THINK})(.*?)(?:(?!(?<=`)[^`]{{8,13}}`)(?:{THINK_END})|\Z)", FLAGS)
 _BLOCK = re.compile(rf"(?:{THINK})(.*?)(?:{THINK_END}|\Z)|{THINK_END}", FLAGS)
 _LONE_END = re.compile(rf"^(?:{THINK_END})\r?$|\Z", FLAGS)
@@ -18,7 +22,8 @@ _LONE_END = re.compile(rf"^(?:{THINK_END})\r?$|\Z", FLAGS)
 
 def unquoted(text: str) -> str:
     """`text` with all that it quotes blanked out, so that positions stay the same."""
-    parts, position = [], 0
+    parts: list[str] = []
+    position = 0
     while quote := _QUOTED.search(text, position):
         start, end = quote.span()
         if quote["object"]:

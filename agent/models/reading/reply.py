@@ -65,7 +65,7 @@ def _prose(text: str, schemas: Schemas, labels: bool) -> Reading:
     if markup and not _ACTION.search(said, 0, markup.start()):
         reading = read_markup(text, markup.start(), schemas)
         return replace(reading, thought=read_steps(reading.thought, {}).thought)
-    if _follows_protocol(text, schemas) if labels else _leaks_action(text, said, schemas):
+    if (_follows_protocol if labels else _leaks_action)(text, said, schemas):
         steps = read_steps(_without_margin(text), schemas)
         if steps.calls or (labels and not markup):
             return steps
@@ -74,15 +74,25 @@ def _prose(text: str, schemas: Schemas, labels: bool) -> Reading:
     return Reading(answer=text.strip() if labels else text, text=text)
 
 
-def _follows_protocol(text: str, schemas: Schemas) -> bool:
-    """After prose, "Answer:" and "Action: ring the bank" are ordinary lines of a plain answer."""
+def _follows_protocol(text: str, said: str, schemas: Schemas) -> bool:
+    """Whether the labels are meant, rather than lines or examples in a plain answer."""
     position = 0
     while found := next_label(text, position):
-        ordinary = found["answer"] or (found["action"] and not _names_tool(text, found, schemas))
-        if not ordinary or not (position or text[: found.start()].strip()):
+        if not position and not text[: found.start()].strip():
             return True
+        if not _is_ordinary(text, found, schemas):
+            example = text.count("```", 0, found.start()) % 2 and not next_label(said, 0)
+            return not example or "\0" in (said.lstrip()[0], said.rstrip()[-1])
         position = found.end()
     return False
+
+
+def _is_ordinary(text: str, found: re.Match[str], schemas: Schemas) -> bool:
+    """After prose, "Answer:", "Action: ring the bank" and "## Thoughts" are no labels."""
+    if found["action"]:
+        return not _names_tool(text, found, schemas)
+    heading = found[0].endswith("\n") and (found["thought"] or found["observation"])
+    return bool(found["answer"] or heading)
 
 
 def _leaks_action(text: str, said: str, schemas: Schemas) -> bool:

@@ -21,14 +21,13 @@ from agent.models.reading.calls import (
 )
 from agent.models.reading.inputs import read_input
 from agent.models.reading.syntax import (
-    ACTION,
     FINAL,
     FLAGS,
     INLINE,
     LABEL,
     LEAD,
+    MID_LINE,
     NOTHING,
-    SENTENCE_END,
     TOOL,
     WORDS,
     label,
@@ -40,8 +39,8 @@ NO_STEP = f"Your reply has neither a tool call nor an answer. {FORMAT}"
 INVENTED = f"No tool has run: never write an Observation yourself. {FORMAT}"
 NO_ACTION = f"An Action Input needs an Action of its own before it. {FORMAT}"
 
-_LABEL = re.compile(rf"(?:^{LEAD}|{INLINE}(?={ACTION})|{SENTENCE_END}(?P<inline>)){LABEL}", FLAGS)
-# Once an action has begun, any label ends its name or input, and a shorter word will do.
+_LABEL = re.compile(rf"(?:^{LEAD}|{MID_LINE}){LABEL}", FLAGS)
+# After an action, a shorter word will do for its input, and a label may stand anywhere.
 _INPUT_WORDS = f"{WORDS['input']}|input|arguments|args|parameters|输入|参数"
 _INPUT = re.compile(rf"(?:^{LEAD}|{INLINE}){label(_INPUT_WORDS)}", FLAGS)
 _AFTER_INPUT = re.compile(rf"{INLINE}{label(WORDS['observation'] + '|' + FINAL)}", FLAGS)
@@ -56,9 +55,9 @@ Step = tuple[list[ToolCall], str, int]  # an action's calls, or its answer, and 
 
 
 def next_label(text: str, position: int) -> re.Match[str] | None:
-    """Within a line, only a whole action or a new sentence can begin with a label."""
     for found in _LABEL.finditer(text, position):
-        if found["inline"] is None or found["final"] or found["thought"]:
+        called = found["action"] and _CALLED.match(text, found.end())
+        if found["inline"] is None or found["final"] or found["thought"] or called:
             return found
     return None
 
@@ -96,7 +95,7 @@ def read_steps(text: str, schemas: Schemas) -> Reading:
 
 def read_objects(values: list[Any], schemas: Schemas) -> tuple[list[ToolCall], str]:
     """The JSON variant of the protocol, in which the answer poses as a tool."""
-    calls = []
+    calls: list[ToolCall] = []
     for name, value in call_objects(values):
         if _is_final(name, schemas):
             return calls, value.strip() if isinstance(value, str) else ""

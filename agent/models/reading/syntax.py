@@ -20,19 +20,25 @@ WORDS = {
 }
 NOTHING = r"(?:none|null|nothing|n/?a|no (?:action|tool|input|arguments|parameters)s?|无|無|没有)"
 
-# Indents, quotes, headings, bullets and numbers before a label.
-LEAD = r"(?:[ \t>#•]|[-+*] |(?:step )?\d{1,3}[.):、]){0,24}+"
+# Indents, quotes, headings, bullets, emoji and numbers before a label.
+_SIGNS = r"\xa0\u3000\ufeff\ufe0f•\u2600-\u27bf\U0001f300-\U0001faff"
+LEAD = rf"(?:[ \t>#{_SIGNS}]|[-+*] |(?:step )?\d{{1,3}}[.):、]){{0,24}}+"
 TOOL = r"""[`*"'\[<【「“]{0,3}+[\w.\\/:-]{1,100}+[`*"'\]>】」”]{0,3}+"""
 
 
 def label(words: str, mark: str = "mark") -> str:
-    """`words` and a colon, in any emphasis or brackets. When decorated, a line's end will do."""
+    """`words` as a label, with any emphasis, brackets and number. `mark` names its groups."""
     emphasis = f"(?P={mark})"
+    endings = [
+        f"{emphasis} ?[:：]",
+        f" ?[:：]{emphasis}",
+        "[:：](?=[^*_`])",  # The emphasis takes in the value too.
+        "(?<=】)(?=[^:： ])",
+        rf"(?({mark}_heading){emphasis} ?\r?\n|(?!))",  # A heading needs no colon.
+    ]
     return (
         rf"(?P<{mark}_heading>(?<=# )|(?=[*_\[【]))?+(?P<{mark}>[*_`]{{0,3}}+)(?:\d{{1,3}}\. )?"
-        rf"[\[【]?(?:{words})(?: ?#?\d{{1,3}})?[\]】]?"
-        rf"(?:{emphasis} ?[:：]| ?[:：]{emphasis}|[:：](?=[^*_`])|(?<=】)(?=[^:： *])"
-        rf"|(?({mark}_heading){emphasis} ?\r?\n|(?!)))"
+        rf"[\[【]?(?:{words})(?: ?#?\d{{1,3}})?[\]】]?(?:{'|'.join(endings)})"
     )
 
 
@@ -42,8 +48,10 @@ SENTENCE_END = r"(?:(?<=[.!?] )|(?<=[.!?]  )|(?<=[。！？])|(?<=[。！？] ))
 # An action and the start of its input, with no room for doubt that this is the protocol.
 ACTION = label(WORDS["action"], "first") + rf"\s{{0,8}}+{TOOL}(?:[,;，]|\s){{0,8}}+"
 ACTION += LEAD + label(_INPUT, "second")
+# Within a line, only such an action or a new sentence can begin with a label.
+MID_LINE = rf"{INLINE}(?={ACTION})|{SENTENCE_END}(?P<inline>)"
 
-THINKING = "think|thinking|thought|reasoning|seed:think"
+THINKING = "think|thinking|seed:think"
 THINK = rf"<(?:{THINKING})>|\[THINK\]"
 THINK_END = rf"</(?:{THINKING})>|\[/THINK\]"
 MARKUP = (

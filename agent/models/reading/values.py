@@ -28,7 +28,7 @@ _LOOSE = re.compile(
     rf"|[=)]|\((?!\s*+(?:{STRING}|[\w.+-]++)\s*+\))",  # `(1)` is no tuple.
     re.S,
 )
-_ESCAPE = re.compile(r'\\U000[0-9a-fA-F]{5}|\\.|"', re.S)
+_ESCAPE = re.compile(r'\\U00[0-9a-fA-F]{6}|\\.|"', re.S)
 _ESCAPES = {'"': '\\"', "\\'": "'", "\\x": "\\u00", "\\\n": ""}
 _SPELLINGS = {"True": "true", "False": "false", "None": "null", "=": ":", "(": "[", ")": "]"}
 _NUMBER = re.compile(r"[+-]?(?:(0[xX][0-9a-fA-F]++|\d++)|(?:\d++\.\d*+|\.\d++)(?:[eE][+-]?\d++)?)")
