@@ -1,0 +1,169 @@
+"""Splits CSV and TSV into cells of text.
+
+Arrow splits a regular file on all cores. Python's reader takes the first rows, where titles are,
+and the whole of a file whose rows differ in length.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from agent.attachments import cells as bulk
+from agent.attachments import numbers
+from agent.attachments.cells import Cells, Grid, Row
+from agent.attachments.content import Content, Sheet
+from agent.attachments.encoding import read_utf8
+from agent.attachments.formats import MAX_BYTES, MAX_COLUMNS, MB, check_count
+from agent.attachments.records import Mark, Options, Unreadable
+from agent.attachments.tidy import HEAD, tidy
+
+_SEPARATORS = "\t;|,"  # A tie goes to the first, since commas also stand in numbers and prose.
+csv.field_size_limit(MAX_BYTES)
+
+
+def read_csv(path: Path, options: Options) -> Content:
+    content = Content()
+    return add_table(content, read_utf8(path, options.encoding, content), options)
+
+
+def add_table(content: Content, data: bytes, options: Options) -> Content:
+    hint = re.match(rb'"?sep=([ -~\t])"?(?=[\r\n])', data)  # Excel's way to name the separator
+    if hint:
+        data = data[hint.end() :]
+    separator = options.separator or (hint[1].decode() if hint else _find_separator(data))
+    content.separator = separator
+    dialect = _dialect(data, separator or "\x1f", content)
+    reader = _reader(data, dialect)
+    head = list(islice(reader, HEAD))
+    width = max(map(len, head), default=0)
+    check_count(width, MAX_COLUMNS, "columns")
+    blocks = [_columns(head)]
+    if len(head) == HEAD:
+        rest = _split_fast(data, dialect, reader.line_num, len(head[-1]) or width)
+        blocks += [rest] if rest else map(_columns, iter(lambda: list(islice(reader, 20_000)), []))
+    # Those who write decimal commas do not separate with commas.
+    likely: Mark | None = "." if separator == "," else None
+    widths = [len(row) for row in head]
+    if sheet := tidy(_stacked(blocks), options, Sheet(), widths, likely):
+        content.sheets.append(sheet)
+    return content
+
+
+def _reader(data: bytes, dialect: dict[str, Any]) -> Any:
+    return csv.reader(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), **dialect)
+
+
+def _find_separator(data: bytes) -> str | None:
+    """The one that splits the longest run of rows. None for a single column."""
+    text = data[:MB].decode(errors="ignore")
+
+    def rows(separator: str) -> list[Row]:
+        lines = io.StringIO(text, newline="")
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        return list(islice((row for row in reader if len(row) > 1 or "".join(row).strip()), HEAD))
+
+    def score(separator: str) -> tuple[int, int]:
+        widths = [len(row) for row in rows(separator)]
+        runs = [len(list(run)) for split, run in groupby(widths, lambda n: n > 1) if split]
+        alike = Counter(width for width in widths if width > 1)
+        return max(runs, default=0), max(alike.values(), default=0)
+
+    best = max(_SEPARATORS, key=score)
+    found = rows(best)
+    split = [row for row in found if len(row) > 1]
+    if not split:
+        return None
+    if len(found[0]) > 1:
+        return best
+    # The first row is either a title, or the name of one column that has commas in its values.
+    below = found[found.index(split[0]) :]
+    are_numbers = all(re.fullmatch(numbers.SHAPE, best.join(row)) for row in split)
+    return None if are_numbers or len(split) < max(2, len(below) * 0.6) else best
+
+
+def _dialect(data: bytes, separator: str, content: Content) -> dict[str, Any]:
+    """A quote that is never closed would swallow the rows after it, so quoting is checked first."""
+    dialect: dict[str, Any] = {"delimiter": separator}
+    if b'"' not in data:
+        return dialect
+    end = rf"\x{ord(separator):02x}\r\n"
+    whole = pa.array([data], pa.large_binary())
+
+    def fits(inside: str, pad: str = " *") -> bool:
+        field = rf'{pad}"(?:{inside})*" *| *(?:[^" {end}][^{end}]*)?'
+        return bulk.every(bulk.matches(whole, f"(?s:(?:(?:{field})[{end}])*(?:{field}))"))
+
+    if fits('[^"]|""', pad=""):
+        return dialect
+    if fits('[^"]|""'):
+        return {**dialect, "skipinitialspace": True}
+    if fits(r'[^"\\]|\\.'):
+        return {**dialect, "skipinitialspace": True, "escapechar": "\\"}
+    literal = {**dialect, "quoting": csv.QUOTE_NONE}
+    if len({len(row) for row in _reader(data, literal) if len(row) > 1}) <= 1:
+        content.notes.append("Its quotes do not pair up, so they were kept as part of the text.")
+        return literal
+    raise Unreadable(
+        f"A quote in line {_unclosed(data, dialect)} is not closed where its value ends. "
+        'Close it, and write a quote inside a value as "".'
+    )
+
+
+def _unclosed(data: bytes, dialect: dict[str, Any]) -> int:
+    reader = _reader(data, {**dialect, "strict": True, "skipinitialspace": True})
+    line = 0
+    try:
+        for _ in reader:
+            line = reader.line_num
+    except csv.Error:
+        return line + 1
+    return line
+
+
+def _split_fast(data: bytes, dialect: dict[str, Any], skip: int, width: int) -> list[Cells] | None:
+    if len(dialect) > 1:
+        return None
+    names = [str(index) for index in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(data),
+            pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, block_size=4 * MB),
+            pyarrow.csv.ParseOptions(
+                dialect["delimiter"], newlines_in_values=b'"' in data, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return list(table.columns)
+
+
+def _columns(rows: list[Row]) -> list[Cells]:
+    width = max(map(len, rows), default=0)
+    check_count(width, MAX_COLUMNS, "columns")
+    return [
+        pa.chunked_array([[row[at] or None if at < len(row) else None for row in rows]], "string")
+        for at in range(max(width, 1))
+    ]
+
+
+def _stacked(blocks: list[list[Cells]]) -> Grid:
+    def chunks(at: int) -> Iterator[pa.Array]:
+        for block in blocks:
+            yield from block[at].chunks if at < len(block) else [pa.nulls(len(block[0]), "string")]
+
+    width = max(map(len, blocks))
+    return Grid.of_text([pa.chunked_array(chunks(at), pa.string()) for at in range(width)])

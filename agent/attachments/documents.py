@@ -1,0 +1,80 @@
+"""Reads PDF, Word and text into pages. A PDF keeps its own; the others are cut to size."""
+
+import html
+import re
+from pathlib import Path
+
+from agent.attachments.content import Content, listed
+from agent.attachments.encoding import read_utf8
+from agent.attachments.formats import MAX_PAGES, check_count
+from agent.attachments.records import Options, Unreadable
+
+PAGE = 3000  # characters
+_LAYOUT = [  # for the few tags that mammoth writes
+    (r"(</p>)?</t[dh]>(?!</tr>)", " | "),
+    (r"(</p>)?</t[dh]></tr>|<br />|</li>", "\n"),
+    (r"<li[^>]*>", "- "),
+    (r"<h\d>", "# "),
+    (r"</(p|h\d|table|ul|ol)>", "\n\n"),
+    (r"<[^>]*>", ""),
+]
+
+
+def read_pdf(path: Path, options: Options) -> Content:
+    import pypdf
+
+    reader = pypdf.PdfReader(path)
+    if reader.is_encrypted and not reader.decrypt(""):
+        raise Unreadable("It has a password. Save a copy without one.")
+    check_count(len(reader.pages), MAX_PAGES, "pages")
+    # A broken font can yield half a character, which no JSON can hold.
+    pages = [page.extract_text().encode(errors="replace").decode().strip() for page in reader.pages]
+    if not any(pages):
+        raise Unreadable("It has no text, so it is probably scanned. Run it through OCR first.")
+    content = Content(pages=pages)
+    if blank := [str(number) for number, page in enumerate(pages, 1) if not page]:
+        numbers = listed(blank, len(blank), 10)
+        content.notes.append(f"These pages have no text, and may be scanned: {numbers}.")
+    return content
+
+
+def read_word(path: Path, options: Options) -> Content:
+    import mammoth
+
+    with path.open("rb") as file:
+        text = mammoth.convert_to_html(file, convert_image=lambda image: []).value
+    for tag, replacement in _LAYOUT:
+        text = re.sub(tag, replacement, text)
+    return Content(pages=_paged(html.unescape(text)))
+
+
+def read_text(path: Path, options: Options) -> Content:
+    content = Content()
+    data = read_utf8(path, options.encoding, content)
+    content.pages = _paged(re.sub(r"\r\n?", "\n", data.decode()))
+    if options.separator or (path.suffix == ".txt" and _is_tabbed(content.pages)):
+        from agent.attachments.delimited import add_table
+
+        add_table(content, data, options)
+    return content
+
+
+def _is_tabbed(pages: list[str]) -> bool:
+    """Excel saves a sheet "as text" with tabs, in a .txt file."""
+    lines = [line for page in pages[:1] for line in page.splitlines() if line]
+    return len(lines) > 1 and all("\t" in line[1:] for line in lines)
+
+
+def _paged(text: str) -> list[str]:
+    """Cut at the best break in the second half of each page."""
+    text, pages, start = text.strip(), [], 0
+    while start < len(text):
+        end = start + PAGE
+        if end < len(text):
+            for mark in ("\n\n", "\n", ". ", "。", " "):
+                if (found := text.rfind(mark, start + PAGE // 2, end)) >= 0:
+                    end = found + len(mark)
+                    break
+        pages.append(text[start:end].strip("\n"))
+        start = end
+    return pages

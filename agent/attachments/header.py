@@ -1,0 +1,153 @@
+"""Finds the row of column names among the first rows of a sheet."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+from agent.attachments import dates, numbers
+from agent.attachments.cells import Row
+from agent.attachments.columns import MISSING
+
+_KINDS = {"date": re.compile(dates.SHAPE), "number": re.compile(numbers.SHAPE)}
+_YEAR = re.compile(r"(19|20)\d\d")
+_UNIT = re.compile(r"[(\[（].*[)\]）]|[-–]?")
+_LOOK_AHEAD = 5
+
+
+@dataclass(frozen=True)
+class Header:
+    """The rows from `start` up to `end` hold the names. Without a header, the two are equal."""
+
+    start: int
+    end: int
+    names: Row
+
+
+def header_at(rows: list[Row], number: int) -> Header:
+    if number == 0:
+        return Header(0, 0, [""] * len(rows[0]))
+    return Header(number - 1, number, rows[number - 1])
+
+
+def find_header(rows: list[Row]) -> Header:
+    at = _first_full(rows)
+    if _is_data(rows, at):
+        above = rows[at - 1] if at else []
+        # A header may leave a corner empty, or be short of a name or two. A title is one cell.
+        if not (_filled(above) > 1 or any(above[1:])) or _is_setting(above):
+            start = at
+            while start and _is_data(rows, start - 1):
+                start -= 1
+            return Header(start, start, [""] * len(rows[at]))
+        while at > 1 and _is_data(rows, at - 1) and any(rows[at - 2]):
+            at -= 1
+        if _is_data(rows, at - 1):
+            return Header(at - 1, at - 1, [""] * len(rows[at]))
+        at -= 1
+    if _continues(rows, at):
+        return Header(at, at + 2, _joined(rows[at], rows[at + 1]))
+    if at and _needs_groups(rows[at], rows[at - 1]):
+        return Header(at - 1, at + 1, _joined(rows[at - 1], rows[at]))
+    return Header(at, at + 1, rows[at])
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _kind(cell: str) -> str:
+    return next((kind for kind, shape in _KINDS.items() if shape.fullmatch(cell)), "")
+
+
+def _is_setting(row: Row) -> bool:
+    """Such as "Exported:, 2026-11-30", or a comment."""
+    first = next(filter(None, row), "")
+    return first.startswith("# ") or (_filled(row) <= 2 and first.endswith((":", "：")))
+
+
+def _first_full(rows: list[Row]) -> int:
+    """The first row that is as wide as the table: its header, or else its first data."""
+    widths = Counter(_filled(row) for row in rows if any(row))
+    usual = max(widths, key=lambda width: (width * width * widths[width], width))
+    full = [index for index, row in enumerate(rows) if _filled(row) >= usual]
+    first = next((index for index in full if not _is_setting(rows[index])), full[0])
+    if _heads_data(rows, first) and not _is_list_of_settings(rows, first):
+        return first
+    # Details of an export can be as wide as the table. An empty row parts them from it.
+    gap = next((index for index in range(first, len(rows)) if not any(rows[index])), len(rows))
+    after = next((index for index in full if index > gap), None)
+    narrow = gap - first <= 2 or all(_filled(row) <= 2 for row in rows[first:gap])
+    if after and narrow and not any(rows[after - 1]) and _heads_data(rows, after):
+        return after
+    return first
+
+
+def _is_list_of_settings(rows: list[Row], at: int) -> bool:
+    """Two columns, with a mix of words, dates and numbers in the second, up to an empty row."""
+    end = next((index for index in range(at, len(rows)) if not any(rows[index])), len(rows))
+    block = [[cell for cell in row if cell] for row in rows[at + 1 : end]]
+    return all(len(row) == 2 for row in block) and len({_kind(row[1]) for row in block}) > 1
+
+
+def _heads_data(rows: list[Row], at: int) -> bool:
+    """Whether the row has only words, and the next has numbers or dates under some."""
+    below = rows[at + 1] if at + 1 < len(rows) else []
+    words = not any(_kind(cell) or re.fullmatch(MISSING, cell) for cell in rows[at])
+    return words and any(map(_kind, below))
+
+
+def _is_data(rows: list[Row], at: int) -> bool:
+    """Whether the row has values like those below it. Years or months in a row are names."""
+    below = [row for row in rows[at + 1 :] if any(row)][:_LOOK_AHEAD]
+    values = [(index, cell) for index, cell in enumerate(rows[at]) if _kind(cell)]
+    alike = [
+        cell
+        for index, cell in values
+        if any(_kind(row[index]) == _kind(cell) for row in below)
+        and (not _YEAR.fullmatch(cell) or any(_YEAR.fullmatch(row[index]) for row in below))
+    ]
+    counts = [int(cell) for cell in alike if cell.isdecimal() and len(cell) < 5]
+    counting = len(counts) == len(alike) > 2 and all(b == a + 1 for a, b in pairwise(counts))
+    if counting and len(alike) < _filled(rows[at]):
+        return False
+    # Where words stand above numbers more often than numbers do, the row names them all.
+    named = sum(
+        bool(cell and below)
+        and not (_kind(cell) or re.fullmatch(MISSING, cell))
+        and all(_kind(row[index]) for row in below)
+        for index, cell in enumerate(rows[at])
+    )
+    return len(alike) > named or bool(values and not below and not _YEAR.fullmatch(values[0][1]))
+
+
+def _repeats(names: Row) -> bool:
+    return len(set(filter(None, names))) < _filled(names)
+
+
+def _continues(rows: list[Row], at: int) -> bool:
+    """Whether the next row holds units, or the names under this row's groups."""
+    if not _heads_data([[c for c in row if not _UNIT.fullmatch(c)] for row in rows[at:][:3]], 1):
+        return False
+    second, data = rows[at + 1], rows[at + 2]
+    pairs = list(zip(second, data, strict=True))
+    over_values = [cell for cell, value in pairs if _kind(value)]
+    units = all(_UNIT.fullmatch(cell) for cell, value in pairs if not _kind(value))
+    if _repeats(rows[at]) and all(over_values):
+        return True
+    return units and any(second) and all(len(cell) <= 12 for cell in over_values)
+
+
+def _needs_groups(names: Row, above: Row) -> bool:
+    """Whether the row above tells apart names that repeat, or has those that are missing."""
+    completes = any(group and not name for group, name in zip(above, names, strict=True))
+    return any(above[1:]) and not _is_setting(above) and (_repeats(names) or completes)
+
+
+def _joined(groups: Row, names: Row) -> Row:
+    # A group spans the empty cells to its right.
+    spread: Row = list(accumulate(groups, lambda left, group: group or left))
+    return [
+        " ".join(dict.fromkeys(filter(None, (wide if name else group, name.strip("-–")))))
+        for group, wide, name in zip(groups, spread, names, strict=True)
+    ]

@@ -1,0 +1,133 @@
+"""Runs a query over stored tables. Runs in the worker.
+
+Each query gets a new, locked database in memory, which can open no file and no connection. The
+tables are mapped into memory from outside it.
+"""
+
+import datetime
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from agent.attachments.records import Column, Rows
+from agent.errors import StepglassError
+
+_MAX_CHARACTERS = 200_000  # of a result that is kept in the record
+_MAX_CELL = 10_000
+_SETTINGS: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "allow_community_extensions": False,
+    "allow_persistent_secrets": False,
+    "python_enable_replacements": False,
+    "memory_limit": "1GB",  # Only advice to DuckDB; the hard limit is the worker's.
+    "temp_directory": "",
+}
+
+
+def _connect() -> duckdb.DuckDBPyConnection:
+    database = duckdb.connect(config=_SETTINGS)
+    database.execute(
+        "SET TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true"
+    )
+    return database
+
+
+@contextmanager
+def result(files: dict[str, Path], query: str) -> Iterator[pa.RecordBatchReader]:
+    with _connect() as database:
+        for name, file in files.items():
+            database.register(name, pa.ipc.open_file(pa.memory_map(str(file))).read_all())
+        try:
+            _check(database, query)
+            yield database.execute(query).to_arrow_reader(10_000)
+        except duckdb.PermissionException:
+            raise StepglassError("A query cannot open files or URLs. Use a table's name.") from None
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            raise StepglassError(str(error).split("\n\n")[0][:600]) from None
+
+
+def _check(database: duckdb.DuckDBPyConnection, query: str) -> None:
+    kinds = [statement.type for statement in database.extract_statements(query)]
+    if kinds != [duckdb.StatementType.SELECT]:
+        raise StepglassError("Send one SELECT statement. The tables cannot be changed.")
+
+
+def select(files: dict[str, Path], query: str, limit: int) -> Rows:
+    with result(files, query) as batches:
+        return first_rows(batches, limit)
+
+
+def first_rows(batches: pa.RecordBatchReader, limit: int) -> Rows:
+    rows: list[list[Any]] = []
+    total, room = 0, _MAX_CHARACTERS
+    for batch in batches:
+        total += len(batch)
+        if room > 0 and len(rows) < limit:
+            for values in python_rows(batch.slice(0, limit - len(rows))):
+                rows.append([_shortened(as_json(value)) for value in values])
+                if (room := room - len(str(rows[-1]))) <= 0:
+                    break
+    return Rows(batches.schema.names, rows, total)
+
+
+def python_rows(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
+    return zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+
+def as_json(value: Any) -> Any:
+    match value:
+        case None | bool() | int() | str():
+            return value
+        case float():
+            return value if math.isfinite(value) else str(value)
+        case Decimal() if value == value.to_integral_value():
+            return int(value)
+        case Decimal():  # As text if a float would lose a digit.
+            return float(value) if Decimal(repr(float(value))) == value else f"{value:f}"
+        case pa.MonthDayNano():
+            rest = datetime.timedelta(days=value.days, microseconds=value.nanoseconds // 1000)
+            return f"{value.months} months, {rest}" if value.months else str(rest)
+        case list() | tuple():
+            return [as_json(item) for item in value]
+        case dict():
+            return {str(key): as_json(item) for key, item in value.items()}
+        case bytes():
+            return value.hex()
+    return str(value)
+
+
+def _shortened(value: Any) -> Any:
+    if isinstance(value, str | list | dict) and len(text := str(value)) > _MAX_CELL:
+        return f"{text[:_MAX_CELL]}… ({len(text) - _MAX_CELL:,} more characters)"
+    return value
+
+
+@cache
+def _reference() -> duckdb.DuckDBPyConnection:
+    """For questions about DuckDB itself. No query of a model's runs here."""
+    return _connect()
+
+
+def columns(table: pa.Table) -> list[Column]:
+    types = _reference().from_arrow(table.schema.empty_table()).types
+    return [Column(name, str(type)) for name, type in zip(table.column_names, types, strict=True)]
+
+
+@cache
+def keywords() -> frozenset[str]:
+    query = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category != 'unreserved'"
+    return frozenset(word for (word,) in _reference().execute(query).fetchall())
+
+
+def identifier(name: str) -> str:
+    plain = re.fullmatch(r"[^\W\d]\w*", name) and name.lower() not in keywords()
+    return name if plain else '"' + name.replace('"', '""') + '"'

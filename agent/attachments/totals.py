@@ -1,0 +1,135 @@
+"""Finds rows that sum up other rows, and would be counted twice.
+
+A label alone proves nothing (Total is a company), nor does a sum alone. A row is set aside on two
+signs out of three: its label, its sums, and gaps where every other row has a value.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from agent.attachments import cells as bulk
+from agent.attachments.cells import Cells, Typed
+
+_WORDS = (
+    "(?:grand |sub[- ]?|sous-)?totals?|total g[eé]n[eé]ral|total geral|sum|totale|totaal|totalt|"
+    "summa|suma|(?:gesamt|zwischen)?summe|(?:ins)?gesamt|gesamtergebnis|razem|celkem|toplam|"
+    "итого|всего"
+)
+_EASTERN = "[合总總小共累] *[计計]|[总總][和额額]|汇总|匯總|합계|총계|소계"
+LABEL = rf"(?i:[*\s]*(?:{_WORDS}|{_EASTERN})\s*(?:[(（].*[)）])?[\s:：*.]*)"
+_WITHIN = rf"(?i:{LABEL}|(?:{_WORDS})[ :].*|.* (?:{_WORDS}):?|.*(?:{_EASTERN}).*)"
+_NAMED_TOTAL = re.compile(rf"(?i:.*(?:{_EASTERN}|sub-?total).*|.+ total:?|total:.*)")
+_ROUNDING = 0.002  # A total of rounded figures may be this far off.
+
+
+@dataclass
+class Totals:
+    aside: list[int] = field(default_factory=list)
+    off: list[int] = field(default_factory=list)  # set aside, although they do not add up
+    unsure: list[int] = field(default_factory=list)  # kept
+
+
+def find_totals(columns: list[Typed]) -> Totals:
+    values = [column.values for column in columns if column.values.null_count < len(column.values)]
+    figures = [cells for cells in values if _is_number(cells)]
+    others = [cells for cells in values if not _is_number(cells)]
+    totals = Totals()
+    if not others or len(values) < 2 or (count := len(values[0])) < 2:
+        return totals
+    labels = _labels([cells for cells in others if cells.type == pa.string()])
+    if not any(cells[-1].is_valid for cells in others):
+        labels[count - 1] = ""
+    if not labels:
+        return totals
+    figures += [
+        reading.values
+        for column in columns
+        for reading in (column.either or {}).values()
+        if _is_number(reading.values)
+    ]
+    rows = sorted(labels)
+    gaps = _gaps([*others, *figures], rows)
+    sums = _Sums(figures, count)
+    for row in rows:
+        label = labels[row]
+        exact = bool(re.fullmatch(LABEL, label))
+        named = bool(_NAMED_TOTAL.fullmatch(label))
+        agreeing = sums.agreeing(
+            row, _ROUNDING if exact else 1e-9, fewest=1 if label and (named or row in gaps) else 2
+        )
+        if agreeing and (exact or named or row in gaps or (label and agreeing > 1)):
+            totals.aside.append(row)
+            sums.leave_out(row)
+        elif exact and row == count - 1 and (named or row in gaps):
+            totals.aside.append(row)
+            totals.off.append(row)
+        elif exact or agreeing:
+            totals.unsure.append(row)
+    return totals
+
+
+def _is_number(cells: Cells) -> bool:
+    type = cells.type
+    return bool(pa.types.is_integer(type) or pa.types.is_decimal(type) or type == pa.float64())
+
+
+def _labels(columns: list[Cells]) -> dict[int, str]:
+    """The rows in which a cell speaks of a total."""
+
+    def search(cells: Cells) -> dict[int, str]:
+        start = bulk.sample(cells)
+        few = len(pc.unique(start)) < len(start) * 0.95  # Then each value is looked at only once.
+        if few and not bulk.some(bulk.matches(pc.unique(cells), _WITHIN)):
+            return {}
+        rows = bulk.where(bulk.matches(cells, _WITHIN))
+        return dict(zip(rows.tolist(), cells.take(rows).to_pylist(), strict=True))
+
+    found = bulk.each(search, reversed(columns))
+    return {row: label for labels in found for row, label in labels.items()}
+
+
+def _gaps(columns: list[Cells], rows: list[int]) -> set[int]:
+    """Those of the rows that are empty in a column which the other rows fill."""
+    gaps: set[int] = set()
+    for cells in columns:
+        empty = set(bulk.where(cells.is_null()).tolist()) if cells.null_count else set()
+        if len(empty.difference(rows)) <= (len(cells) - len(rows)) // 20:
+            gaps |= empty
+    return gaps
+
+
+class _Sums:
+    """Running sums of the numeric columns, for going down the table once."""
+
+    def __init__(self, columns: list[Cells], count: int) -> None:
+        self._values: NDArray[np.float64] = np.zeros((count, len(columns)))
+        for index, cells in enumerate(columns):
+            self._values[:, index] = cells.cast(pa.float64()).fill_null(0).to_numpy()
+        self._before = np.cumsum(self._values, axis=0) - self._values
+        self._left_out = np.zeros(len(columns))
+        self._group = 0
+
+    def agreeing(self, row: int, tolerance: float, fewest: int) -> int:
+        """In how many columns the row is the sum of its group, of all above, or of all below."""
+        own = self._values[row]
+        spans = [
+            (self._before[row] - self._before[self._group], row - self._group),
+            (self._before[row] - self._left_out, row),
+        ]
+        if row == 0:
+            spans.append((self._values[1:].sum(axis=0), len(self._values) - 1))
+        close = (
+            (own != 0) & (abs(total - own) <= abs(own) * tolerance + 1e-4)
+            for total, length in spans
+            if length >= fewest
+        )
+        return max((int(columns.sum()) for columns in close), default=0)
+
+    def leave_out(self, row: int) -> None:
+        self._left_out += self._values[row]
+        self._group = row + 1
