@@ -1,10 +1,10 @@
 """A table as text cells, and ways to work on a whole column of them at once."""
 
 import datetime
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from itertools import zip_longest
+from dataclasses import dataclass, replace
+from itertools import islice, zip_longest
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -20,6 +20,7 @@ Cells: TypeAlias = pa.ChunkedArray  # of text, null where empty
 Mask: TypeAlias = pa.ChunkedArray
 Row = list[str]
 _SAMPLE = 200
+_BLOCK = 10_000
 _threads = ThreadPoolExecutor(pa.cpu_count())
 
 
@@ -30,18 +31,20 @@ class Grid:
     lines: NDArray[np.int32]  # each row's number in the file
 
     @classmethod
-    def of_text(cls, columns: list[Cells]) -> "Grid":
-        check_count(len(columns), MAX_COLUMNS, "columns")
+    def of_text(cls, blocks: list[list[Cells]]) -> "Grid":
+        """From blocks of rows, each a list of columns."""
+        columns = _stacked(blocks, pa.string())
         lines = np.arange(1, len(columns[0]) + 1 if columns else 1, dtype=np.int32)
         return cls(columns, [None] * len(columns), lines)
 
     @classmethod
     def of_values(cls, rows: Iterable[Sequence[Any]], number: Callable[[float], str]) -> "Grid":
         """From Python's values, with `number` to spell a float."""
-        values = list(zip_longest(*rows))
-        grid = cls.of_text([_spelled(column, number) for column in values])
-        stored = [pa.chunked_array([[type(v) is not str for v in column]]) for column in values]
-        return cls(grid.columns, stored, grid.lines)
+        texts, stored = [], []
+        for block in blocks_of(rows):
+            texts.append([_spelled(values, number) for values in block])
+            stored.append([pa.chunked_array([[type(v) is not str for v in c]]) for c in block])
+        return replace(cls.of_text(texts), stored=list(_stacked(stored, pa.bool_())))
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -69,6 +72,22 @@ class Grid:
         return f"row {self.lines[index]} {quoted(' | '.join(cells), 80)}"
 
 
+def blocks_of(rows: Iterable[Sequence[Any]]) -> Iterator[list[tuple[Any, ...]]]:
+    """The rows as columns, a block at a time, since Python's values take much memory."""
+    rest = iter(rows)
+    while block := list(islice(rest, _BLOCK)):
+        check_count(max(map(len, block)), MAX_COLUMNS, "columns")
+        yield list(zip_longest(*block)) or [(None,) * len(block)]
+
+
+def _stacked(blocks: list[list[Cells]], type: pa.DataType) -> list[pa.ChunkedArray]:
+    def chunks(at: int) -> Iterator[pa.Array]:
+        for block in blocks:
+            yield from block[at].chunks if at < len(block) else [pa.nulls(len(block[0]), type)]
+
+    return [pa.chunked_array(chunks(at), type) for at in range(max(map(len, blocks), default=0))]
+
+
 def _spelled(values: Sequence[Any], number: Callable[[float], str]) -> Cells:
     spell: dict[type, Callable[[Any], str | None]] = {
         type(None): lambda _: None,
@@ -90,10 +109,17 @@ def each(function: Callable[..., T], *columns: Iterable[Any]) -> list[T]:
     return list(_threads.map(function, *columns))
 
 
-def lowest_byte(cells: Cells) -> int:
-    """Negative if any text is not ASCII, over 32 if none has a space. Far faster than a pattern."""
-    buffers = (chunk.buffers()[2] for chunk in cells.chunks)
-    return min((int(np.frombuffer(data, np.int8).min()) for data in buffers if data), default=127)
+def byte_range(cells: Cells) -> tuple[int, int]:
+    """Bounds on the text's bytes, far faster than a pattern. Beyond ASCII they are negative."""
+    blocks = [block for chunk in cells.chunks if len(chunk) and len(block := _bytes(chunk))]
+    lowest = min((int(block.min()) for block in blocks), default=127)
+    return lowest, max((int(block.max()) for block in blocks), default=0)
+
+
+def _bytes(chunk: pa.StringArray) -> NDArray[np.int8]:
+    _, offsets, data = chunk.buffers()
+    start, end = np.frombuffer(offsets, np.int32)[[chunk.offset, chunk.offset + len(chunk)]]
+    return np.frombuffer(data or b"", np.int8)[start:end]
 
 
 def sample(cells: Cells) -> Cells:
@@ -130,6 +156,13 @@ def cast(cells: Cells, type: pa.DataType) -> pa.ChunkedArray | None:
         return cells.cast(type)
     except pa.ArrowInvalid:
         return None
+
+
+def parts(cells: Cells, pattern: str) -> list[Cells]:
+    """The pattern's groups. Finding them is slow, so it is done once for each distinct cell."""
+    found = pc.extract_regex(values := pc.unique(cells), f"^{pattern}$")
+    positions = pc.index_in(cells, values)
+    return [pa.chunked_array([group]).take(positions) for group in found.flatten()]
 
 
 def translate(cells: Cells, meanings: dict[str, Any], type: pa.DataType) -> pa.ChunkedArray:

@@ -33,7 +33,7 @@ def cleaned(grid: Grid, sheet: Sheet) -> Grid:
 
 
 def _clean(cells: Cells) -> Cells:
-    lowest = bulk.lowest_byte(cells)
+    lowest, _ = bulk.byte_range(cells)
     if lowest > ord(" "):
         return cells
     if lowest > 0:
@@ -88,7 +88,9 @@ def _read(cells: Cells, stored: Mask | None) -> Typed:
             continue
         if len(strange):
             why = f"{counted(len(strange), 'value')} in it cannot be a {kind}: {_some(strange)}"
-            return Typed(cells, doubt=f"is text, because {why}. Correct the file to use it.")
+            first = strange[0] == cells[0]
+            cure = "Correct the file, or the header row." if first else "Correct the file."
+            return Typed(cells, doubt=f"is text, because {why}. {cure}")
         if typed.doubt:
             typed = replace(typed, values=cells)
         if len(rest) and (typed.either or not typed.doubt):

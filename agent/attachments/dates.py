@@ -42,8 +42,7 @@ def read_plain(cells: Cells) -> Typed | None:
 
 def read(cells: Cells) -> Typed | None:
     """Reads cells that all have the `SHAPE`. None says that they are not dates after all."""
-    parts = pc.extract_regex(cells, f"^{_PARTS}$")
-    days, times = pc.struct_field(parts, 0), pc.struct_field(parts, 1)
+    days, times = bulk.parts(cells, _PARTS)
     texts = bulk.distinct_cells(days)
     orders = {
         order: {text: _date(text, order) for text in texts}

@@ -8,7 +8,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from agent.attachments import numbers
 from agent.attachments.cells import Cells, Grid, Row
 from agent.attachments.content import Content, Sheet
 from agent.attachments.encoding import read_utf8
-from agent.attachments.formats import MAX_BYTES, MAX_COLUMNS, MB, check_count
+from agent.attachments.formats import MAX_BYTES, MB
 from agent.attachments.records import Mark, Options, Unreadable
 from agent.attachments.tidy import HEAD, tidy
 
@@ -43,16 +43,14 @@ def add_table(content: Content, data: bytes, options: Options) -> Content:
     dialect = _dialect(data, separator or "\x1f", content)
     reader = _reader(data, dialect)
     head = list(islice(reader, HEAD))
-    width = max(map(len, head), default=0)
-    check_count(width, MAX_COLUMNS, "columns")
-    blocks = [_columns(head)]
+    widths = [len(row) for row in head]
+    blocks = _blocks(head)
     if len(head) == HEAD:
-        rest = _split_fast(data, dialect, reader.line_num, len(head[-1]) or width)
-        blocks += [rest] if rest else map(_columns, iter(lambda: list(islice(reader, 20_000)), []))
+        rest = _split_fast(data, dialect, reader.line_num, widths[-1] or max(widths))
+        blocks += [rest] if rest else _blocks(reader)
     # Those who write decimal commas do not separate with commas.
     likely: Mark | None = "." if separator == "," else None
-    widths = [len(row) for row in head]
-    if sheet := tidy(_stacked(blocks), options, Sheet(), widths, likely):
+    if sheet := tidy(Grid.of_text(blocks), options, Sheet(), widths, likely):
         content.sheets.append(sheet)
     return content
 
@@ -129,7 +127,7 @@ def _unclosed(data: bytes, dialect: dict[str, Any]) -> int:
 
 
 def _split_fast(data: bytes, dialect: dict[str, Any], skip: int, width: int) -> list[Cells] | None:
-    if len(dialect) > 1:
+    if len(dialect) > 1 or not width:
         return None
     names = [str(index) for index in range(width)]
     try:
@@ -137,7 +135,9 @@ def _split_fast(data: bytes, dialect: dict[str, Any], skip: int, width: int) -> 
             pa.py_buffer(data),
             pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, block_size=4 * MB),
             pyarrow.csv.ParseOptions(
-                dialect["delimiter"], newlines_in_values=b'"' in data, ignore_empty_lines=False
+                delimiter=dialect["delimiter"],
+                newlines_in_values=b'"' in data,
+                ignore_empty_lines=False,
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
@@ -151,19 +151,8 @@ def _split_fast(data: bytes, dialect: dict[str, Any], skip: int, width: int) -> 
     return list(table.columns)
 
 
-def _columns(rows: list[Row]) -> list[Cells]:
-    width = max(map(len, rows), default=0)
-    check_count(width, MAX_COLUMNS, "columns")
+def _blocks(rows: Iterable[Row]) -> list[list[Cells]]:
     return [
-        pa.chunked_array([[row[at] or None if at < len(row) else None for row in rows]], "string")
-        for at in range(max(width, 1))
+        [pa.chunked_array([[cell or None for cell in cells]], pa.string()) for cells in block]
+        for block in bulk.blocks_of(rows)
     ]
-
-
-def _stacked(blocks: list[list[Cells]]) -> Grid:
-    def chunks(at: int) -> Iterator[pa.Array]:
-        for block in blocks:
-            yield from block[at].chunks if at < len(block) else [pa.nulls(len(block[0]), "string")]
-
-    width = max(map(len, blocks))
-    return Grid.of_text([pa.chunked_array(chunks(at), pa.string()) for at in range(width)])

@@ -22,6 +22,12 @@ class Header:
     start: int
     end: int
     names: Row
+    units: bool = False  # whether its last row holds units instead
+
+    @property
+    def number(self) -> int:
+        """As a person counts rows, and 0 for none."""
+        return self.end - self.units if self.end > self.start else 0
 
 
 def header_at(rows: list[Row], number: int) -> Header:
@@ -33,20 +39,18 @@ def header_at(rows: list[Row], number: int) -> Header:
 def find_header(rows: list[Row]) -> Header:
     at = _first_full(rows)
     if _is_data(rows, at):
-        above = rows[at - 1] if at else []
-        # A header may leave a corner empty, or be short of a name or two. A title is one cell.
-        if not (_filled(above) > 1 or any(above[1:])) or _is_setting(above):
-            start = at
-            while start and _is_data(rows, start - 1):
-                start -= 1
-            return Header(start, start, [""] * len(rows[at]))
-        while at > 1 and _is_data(rows, at - 1) and any(rows[at - 2]):
+        while at and _is_data(rows, at - 1):
             at -= 1
-        if _is_data(rows, at - 1):
-            return Header(at - 1, at - 1, [""] * len(rows[at]))
-        at -= 1
-    if _continues(rows, at):
-        return Header(at, at + 2, _joined(rows[at], rows[at + 1]))
+        above = next((index for index in reversed(range(at)) if any(rows[index])), None)
+        # A header may leave its corner empty or lack a name or two, but a title is one cell.
+        if above is None or not any(rows[above][1:]) or is_setting(rows[above]):
+            return Header(at, at, [""] * len(rows[at]))
+        at = above
+    match _second_row(rows, at):
+        case "units":
+            return Header(at, at + 2, rows[at], units=True)
+        case "names":
+            return Header(at, at + 2, _joined(rows[at], rows[at + 1]))
     if at and _needs_groups(rows[at], rows[at - 1]):
         return Header(at - 1, at + 1, _joined(rows[at - 1], rows[at]))
     return Header(at, at + 1, rows[at])
@@ -60,7 +64,7 @@ def _kind(cell: str) -> str:
     return next((kind for kind, shape in _KINDS.items() if shape.fullmatch(cell)), "")
 
 
-def _is_setting(row: Row) -> bool:
+def is_setting(row: Row) -> bool:
     """Such as "Exported:, 2026-11-30", or a comment."""
     first = next(filter(None, row), "")
     return first.startswith("# ") or (_filled(row) <= 2 and first.endswith((":", "：")))
@@ -69,9 +73,10 @@ def _is_setting(row: Row) -> bool:
 def _first_full(rows: list[Row]) -> int:
     """The first row that is as wide as the table: its header, or else its first data."""
     widths = Counter(_filled(row) for row in rows if any(row))
-    usual = max(widths, key=lambda width: (width * width * widths[width], width))
+    # Wide rows count for more than titles, and a width that comes only once for little.
+    usual = max(widths, key=lambda width: width * width * (widths[width] - 0.75))
     full = [index for index, row in enumerate(rows) if _filled(row) >= usual]
-    first = next((index for index in full if not _is_setting(rows[index])), full[0])
+    first = next((index for index in full if not is_setting(rows[index])), full[0])
     if _heads_data(rows, first) and not _is_list_of_settings(rows, first):
         return first
     # Details of an export can be as wide as the table. An empty row parts them from it.
@@ -105,11 +110,11 @@ def _is_data(rows: list[Row], at: int) -> bool:
         cell
         for index, cell in values
         if any(_kind(row[index]) == _kind(cell) for row in below)
-        and (not _YEAR.fullmatch(cell) or any(_YEAR.fullmatch(row[index]) for row in below))
+        and (not _YEAR.fullmatch(cell) or all(_YEAR.fullmatch(row[index] or cell) for row in below))
     ]
     counts = [int(cell) for cell in alike if cell.isdecimal() and len(cell) < 5]
     counting = len(counts) == len(alike) > 2 and all(b == a + 1 for a, b in pairwise(counts))
-    if counting and len(alike) < _filled(rows[at]):
+    if counting and len(alike) < _filled(rows[at]) and not any(any(row[1:]) for row in rows[:at]):
         return False
     # Where words stand above numbers more often than numbers do, the row names them all.
     named = sum(
@@ -125,29 +130,37 @@ def _repeats(names: Row) -> bool:
     return len(set(filter(None, names))) < _filled(names)
 
 
-def _continues(rows: list[Row], at: int) -> bool:
-    """Whether the next row holds units, or the names under this row's groups."""
-    if not _heads_data([[c for c in row if not _UNIT.fullmatch(c)] for row in rows[at:][:3]], 1):
-        return False
-    second, data = rows[at + 1], rows[at + 2]
-    pairs = list(zip(second, data, strict=True))
+def _second_row(rows: list[Row], at: int) -> str:
+    """Whether the row under a header holds "units", "names" for its groups, or neither."""
+    if at + 2 >= len(rows) or any(map(_kind, rows[at + 1])):
+        return ""
+    pairs = list(zip(rows[at + 1], rows[at + 2], strict=True))
     over_values = [cell for cell, value in pairs if _kind(value)]
-    units = all(_UNIT.fullmatch(cell) for cell, value in pairs if not _kind(value))
-    if _repeats(rows[at]) and all(over_values):
-        return True
-    return units and any(second) and all(len(cell) <= 12 for cell in over_values)
+    over_words = [cell for cell, value in pairs if not _kind(value)]
+    words = {cell for cell in over_values if cell and not re.fullmatch(MISSING, cell)}
+    if not words:
+        return ""
+    if all(map(_UNIT.fullmatch, over_words)) and all(map(_is_unit, words)):
+        return "units"
+    # One word above one column of numbers may well be a first row that says "pending".
+    grouped = _repeats(rows[at]) or not all(rows[at][1:]) or len(words) == len(over_values) > 1
+    return "names" if grouped and all(over_values) else ""
+
+
+def _is_unit(cell: str) -> bool:
+    return bool(_UNIT.fullmatch(cell)) or len(cell) <= 5 or not cell.isalpha()
 
 
 def _needs_groups(names: Row, above: Row) -> bool:
     """Whether the row above tells apart names that repeat, or has those that are missing."""
     completes = any(group and not name for group, name in zip(above, names, strict=True))
-    return any(above[1:]) and not _is_setting(above) and (_repeats(names) or completes)
+    return any(above[1:]) and not is_setting(above) and (_repeats(names) or completes)
 
 
 def _joined(groups: Row, names: Row) -> Row:
     # A group spans the empty cells to its right.
     spread: Row = list(accumulate(groups, lambda left, group: group or left))
     return [
-        " ".join(dict.fromkeys(filter(None, (wide if name else group, name.strip("-–")))))
+        " ".join(dict.fromkeys(filter(None, (wide if name else group, name))))
         for group, wide, name in zip(groups, spread, names, strict=True)
     ]

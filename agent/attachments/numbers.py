@@ -1,6 +1,7 @@
 """Numbers as people write them, read exactly. Codes that only look like numbers stay text."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 import pyarrow as pa
@@ -22,8 +23,10 @@ _PARTS = (
     f"(?P<after>(?:[-){_SPACE}]|{_UNIT})*)"
 )
 SHAPE = re.sub(r"\?P<\w+>", "?:", _PARTS)
-_PLAIN = r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?"
+_PLAIN = r"-?\d+(?:\.\d+)?"
 _CODE = r"0\d.*|\d{16,}"  # a leading zero, or more digits than a spreadsheet or browser keeps
+_TOO_LONG = r".*\d{20}.*"  # Arrow would let such a decimal overflow without a word.
+_GROUPING = "., '’"
 _PHONE = r"\+[\d ]{9,}"
 _EITHER = r"[1-9]\d{0,2}[.,]\d{3}"
 _POINT_CURRENCIES = {"US$", "£", "¥", "￥", "₹", "元", "円", "USD", "GBP", "CNY", "RMB", "JPY"}
@@ -39,33 +42,32 @@ _STYLES = {".": _written_with(".", ","), ",": _written_with(",", ".")}
 
 
 def read_plain(cells: Cells) -> Typed | None:
-    """The quick way, for a column as a program writes it."""
-    if bulk.every(pc.ascii_is_decimal(bulk.sample(cells))) and _are_counts(cells):
-        return Typed(cells.cast(pa.int64()))
-    proves_point = bulk.some(bulk.matches(bulk.sample(cells), r".*\.(\d\d?|\d{4,})"))
-    if proves_point and bulk.all_match(cells, _PLAIN):
-        return Typed(_exactly(cells), shows=".")
-    return None
-
-
-def _are_counts(cells: Cells) -> bool:
+    """The quick way, for a column as a program writes it. It runs no pattern over all cells."""
+    start = bulk.sample(cells)
+    if not bulk.all_match(start, _PLAIN):
+        return None
+    lowest, highest = bulk.byte_range(cells)
     lengths = pc.binary_length(cells)
-    return (
-        bulk.every(pc.ascii_is_decimal(cells))
-        and pc.max(lengths).as_py() < 16
-        and not bulk.some(pc.and_(pc.starts_with(cells, "0"), pc.greater(lengths, 1)))
-    )
+    if lowest < ord("-") or highest > ord("9") or pc.max(lengths).as_py() > 15:
+        return None
+    zeros = cells.filter(pc.and_(pc.starts_with(cells, "0"), pc.greater(lengths, 1)))
+    if not bulk.every(pc.starts_with(zeros, "0.")):
+        return None
+    if (whole := bulk.cast(cells, pa.int64())) is not None:
+        return Typed(whole)
+    proves_point = bulk.some(bulk.matches(start, r".*\.(\d\d?|\d{4,})"))
+    with suppress(pa.ArrowInvalid):
+        return Typed(_exactly(cells), shows=".") if proves_point else None
+    return None
 
 
 def read(cells: Cells, stored: Mask | None) -> Typed | None:
     """Reads cells that all have the `SHAPE`. None says that they are codes."""
-    parts = pc.extract_regex(cells, f"^{_PARTS}$")
-    before, digits, after = (pc.struct_field(parts, index) for index in range(3))
-    if bulk.lowest_byte(digits) < 0:
+    digits, around = _split(cells)
+    if bulk.byte_range(digits)[0] < 0:
         digits = pc.utf8_normalize(digits, "NFKC")
     if bulk.some(bulk.matches(digits, _CODE)) or bulk.all_match(cells, _PHONE):
         return None
-    around = pc.binary_join_element_wise(before, after, " ")
     signs = {text: _sign(text) for text in bulk.distinct_cells(around)}
     units = {re.sub(r"[-−–－+()\s]", "", text) for text in signs}
     if None in signs.values():
@@ -82,7 +84,9 @@ def read(cells: Cells, stored: Mask | None) -> Typed | None:
     marks = [mark for mark, style in _STYLES.items() if bulk.all_match(typed, style)]
 
     def reading(mark: str) -> Typed:
-        bare = pc.replace_substring_regex(typed, f"[^-+0-9eE{mark}]", "")
+        bare = typed
+        for thousands in _GROUPING.replace(mark, ""):
+            bare = pc.replace_substring(bare, thousands, "")
         plain = pc.coalesce(pc.replace_substring(bare, ",", "."), digits)
         return Typed(_number(pc.binary_join_element_wise(sign, plain, "")), tuple(notes))
 
@@ -100,6 +104,14 @@ def read(cells: Cells, stored: Mask | None) -> Typed | None:
         "thousands. Choose the decimal mark to read it as numbers."
     )
     return Typed(cells, doubt=doubt, either={mark: reading(mark) for mark in marks})
+
+
+def _split(cells: Cells) -> tuple[Cells, Cells]:
+    """The digits, and what stands around them."""
+    if bulk.all_match(cells, r"-?[\d.,]+"):
+        return pc.ascii_ltrim(cells, "-"), pc.if_else(pc.starts_with(cells, "-"), "-", "")
+    before, digits, after = bulk.parts(cells, _PARTS)
+    return digits, pc.binary_join_element_wise(before, after, " ")
 
 
 def _sign(around: str) -> str | None:
@@ -125,6 +137,8 @@ def _number(plain: Cells) -> pa.ChunkedArray:
 
 def _exactly(plain: Cells) -> pa.ChunkedArray:
     """Decimals, so that money adds up. Long fractions are floats, if a float holds their digits."""
+    if pc.max(pc.binary_length(plain)).as_py() > 20 and bulk.some(bulk.matches(plain, _TOO_LONG)):
+        return plain.cast(pa.float64())
     for scale in (2, 4, 6, 9, 18):
         if scale == 18 and not bulk.some(bulk.matches(plain, r".*[1-9](\.?\d){17}.*")):
             break

@@ -48,7 +48,7 @@ def result(files: dict[str, Path], query: str) -> Iterator[pa.RecordBatchReader]
             database.register(name, pa.ipc.open_file(pa.memory_map(str(file))).read_all())
         try:
             _check(database, query)
-            yield database.execute(query).to_arrow_reader(10_000)
+            yield database.sql(query).to_arrow_reader(10_000)
         except duckdb.PermissionException:
             raise StepglassError("A query cannot open files or URLs. Use a table's name.") from None
         except (duckdb.Error, pa.ArrowException, OSError) as error:
@@ -80,7 +80,14 @@ def first_rows(batches: pa.RecordBatchReader, limit: int) -> Rows:
 
 
 def python_rows(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
-    return zip(*(column.to_pylist() for column in batch.columns), strict=True)
+    return zip(*(_in_microseconds(column).to_pylist() for column in batch.columns), strict=True)
+
+
+def _in_microseconds(values: pa.Array) -> pa.Array:
+    """Python's times hold no more."""
+    if pa.types.is_timestamp(values.type):
+        return values.cast(pa.timestamp("us", values.type.tz), safe=False)
+    return values.cast(pa.time64("us"), safe=False) if pa.types.is_time64(values.type) else values
 
 
 def as_json(value: Any) -> Any:

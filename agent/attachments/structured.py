@@ -3,9 +3,10 @@
 import json
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,7 @@ def read_sqlite(path: Path, options: Options) -> Content:
         for name in (name for name, stored in found if stored):
             cursor = database.execute('SELECT * FROM "{}"'.format(name.replace('"', '""')))
             names = [column[0] for column in cursor.description]
-            content.sheets.append(_sheet(name, names, cursor.fetchall(), options))
+            content.sheets.append(_sheet(name, names, cursor, options))
     if derived := [quoted(name) for name, stored in found if not stored]:
         skipped = listed(derived, len(derived))
         content.notes.append(f"Views and virtual tables were not read: {skipped}.")
@@ -74,7 +75,7 @@ def read_json(path: Path, options: Options) -> Content:
             flat = [_flat(r if isinstance(r, dict) else {"value": r}) for r in records]
             if names := list(dict.fromkeys(name for record in flat for name in record)):
                 check_count(len(names), MAX_COLUMNS, "columns")
-                rows = [[record.get(name) for name in names] for record in flat]
+                rows = ([record.get(name) for name in names] for record in flat)
                 content.sheets.append(_sheet(title, names, rows, options))
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
@@ -148,7 +149,7 @@ def _cell(value: Any) -> Any:
     return _as_json(value).decode() if isinstance(value, dict | list) else value
 
 
-def _sheet(title: str, names: list[str], rows: Sequence[Sequence[Any]], options: Options) -> Sheet:
+def _sheet(title: str, names: list[str], rows: Iterable[Sequence[Any]], options: Options) -> Sheet:
     sheet = Sheet(title)
-    grid = Grid.of_values([names, *rows], repr)[1:]  # The names give an empty table its width.
+    grid = Grid.of_values(chain([names], rows), repr)[1:]  # The names set an empty table's width.
     return columns.fill(sheet, names, columns.read_columns(columns.cleaned(grid, sheet), options))

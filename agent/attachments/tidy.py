@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 
 import pyarrow.compute as pc
@@ -10,7 +11,7 @@ from agent.attachments import cells as bulk
 from agent.attachments import columns
 from agent.attachments.cells import Grid, Row
 from agent.attachments.content import Sheet, counted, listed
-from agent.attachments.header import Header, find_header, header_at
+from agent.attachments.header import Header, find_header, header_at, is_setting
 from agent.attachments.records import Mark, Options, Unreadable
 from agent.attachments.totals import LABEL, find_totals
 
@@ -71,25 +72,34 @@ def _blank_rows(grid: Grid) -> list[int]:
 
 
 def _header(grid: Grid, chosen: int | None, margin: int, sheet: Sheet) -> Header:
-    if chosen is None:
-        found = find_header(grid[margin : margin + HEAD].rows())
-        header = Header(found.start + margin, found.end + margin, found.names)
+    found = find_header(grid[margin : margin + HEAD].rows())
+    found = replace(found, start=found.start + margin, end=found.end + margin)
+    if chosen is None or chosen == found.number:  # Confirming it must not lose a second row.
+        header = found
     elif chosen > len(grid):
         raise Unreadable(f"There is no row {chosen} to be the header: the last is {len(grid)}.")
     else:
         header = header_at(grid[: max(chosen, 1)].rows(), chosen)
-    above = [index for index, row in enumerate(grid[: header.start].rows()) if any(row)]
+    titles = grid[: header.start].rows()
+    above = [index for index, row in enumerate(titles) if any(row)]
     if above:
         skipped = counted(len(above), "title row")
         sheet.notes.append(f"Skipped {skipped} above the table: {_show(grid, above)}.")
+    if chosen is None and any(len(row) > 1 and all(row) and not is_setting(row) for row in titles):
+        sheet.doubts.append(
+            f"Row {header.start + 1} starts the table, but full rows stand above it. "
+            "If they are data, choose the header row."
+        )
     if header.start == header.end and chosen is None:
         sheet.doubts.append(
             f"There seems to be no header, so {grid.show(header.start)} is data. "
             "If it names the columns, choose it as the header row."
         )
-    if header.end - header.start > 1:
+    if header.units:
+        sheet.notes.append(f"Set aside the units below the header: {grid.show(header.end - 1)}.")
+    elif header.end - header.start > 1:
         sheet.notes.append(f"The column names join rows {header.start + 1} and {header.end}.")
-    sheet.header_row = header.end if header.end > header.start else 0
+    sheet.header_row = header.number
     return header
 
 

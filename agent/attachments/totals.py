@@ -5,6 +5,7 @@ signs out of three: its label, its sums, and gaps where every other row has a va
 """
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -23,7 +24,10 @@ _WORDS = (
 _EASTERN = "[合总總小共累] *[计計]|[总總][和额額]|汇总|匯總|합계|총계|소계"
 LABEL = rf"(?i:[*\s]*(?:{_WORDS}|{_EASTERN})\s*(?:[(（].*[)）])?[\s:：*.]*)"
 _WITHIN = rf"(?i:{LABEL}|(?:{_WORDS})[ :].*|.* (?:{_WORDS}):?|.*(?:{_EASTERN}).*)"
-_NAMED_TOTAL = re.compile(rf"(?i:.*(?:{_EASTERN}|sub-?total).*|.+ total:?|total:.*)")
+_NO_NAME = re.compile(
+    rf"(?i).*(?:{_EASTERN})[:：]?|.*(?:grand |sub-?)total.*|.*[:：]|"
+    r"totals? (?:all|amount|sales|revenue|costs?|expenses|due|for .*|of .*|(?:q|fy)?[\d ]+)"
+)
 _ROUNDING = 0.002  # A total of rounded figures may be this far off.
 
 
@@ -52,25 +56,40 @@ def find_totals(columns: list[Typed]) -> Totals:
         for reading in (column.either or {}).values()
         if _is_number(reading.values)
     ]
-    rows = sorted(labels)
-    gaps = _gaps([*others, *figures], rows)
+    gaps = _gaps([*others, *figures], list(labels))
     sums = _Sums(figures, count)
-    for row in rows:
-        label = labels[row]
+    for row, label in sorted(labels.items()):
         exact = bool(re.fullmatch(LABEL, label))
-        named = bool(_NAMED_TOTAL.fullmatch(label))
-        agreeing = sums.agreeing(
-            row, _ROUNDING if exact else 1e-9, fewest=1 if label and (named or row in gaps) else 2
-        )
-        if agreeing and (exact or named or row in gaps or (label and agreeing > 1)):
+        last = row == count - 1
+        # Whether, besides speaking of a total, it does not look like a row of data.
+        apart = row in gaps or bool(_NO_NAME.fullmatch(label)) or _names_group(label, row, others)
+        fewest = 1 if (label and apart) or (exact and last) else 2
+        agreeing = sums.agreeing(row, _ROUNDING if exact else 0, fewest)
+        enough = 1 if apart or (exact and (last or len(figures) == 1)) else 2
+        if agreeing >= enough:
             totals.aside.append(row)
             sums.leave_out(row)
-        elif exact and row == count - 1 and (named or row in gaps):
+        elif exact and last and apart:
             totals.aside.append(row)
             totals.off.append(row)
         elif exact or agreeing:
             totals.unsure.append(row)
-    return totals
+    return _without_chance(totals, labels, gaps)
+
+
+def _names_group(label: str, row: int, columns: list[Cells]) -> bool:
+    """Such as "North Total" right under a row of North."""
+    rest = re.sub(rf"(?i)^(?:{_WORDS})\b|\b(?:{_WORDS}):?$", "", label).strip(" :")
+    return bool(rest and row) and any(cells[row - 1].as_py() == rest for cells in columns)
+
+
+def _without_chance(totals: Totals, labels: dict[int, str], gaps: set[int]) -> Totals:
+    """A label that mostly does not add up is a name, also in the rows where it happens to."""
+    balance = Counter(labels[row] for row in totals.aside)
+    balance.subtract(labels[row] for row in totals.unsure)
+    chance = {row for row in totals.aside if balance[labels[row]] < 0 and row not in gaps}
+    aside, off = ([row for row in rows if row not in chance] for rows in (totals.aside, totals.off))
+    return Totals(aside, off, sorted([*totals.unsure, *chance]))
 
 
 def _is_number(cells: Cells) -> bool:
@@ -124,7 +143,7 @@ class _Sums:
         if row == 0:
             spans.append((self._values[1:].sum(axis=0), len(self._values) - 1))
         close = (
-            (own != 0) & (abs(total - own) <= abs(own) * tolerance + 1e-4)
+            (own != 0) & (abs(total - own) <= abs(own) * (tolerance + 1e-9) + 1e-4)
             for total, length in spans
             if length >= fewest
         )

@@ -2,6 +2,8 @@
 
 import re
 import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -40,10 +42,11 @@ def read_workbook(path: Path, options: Options) -> Content:
             sheet.notes.append("This sheet is hidden in the workbook.")
         merges = path.suffix != ".ods"
         rows = _rows(book.get_sheet_by_name(tab.name, load_merged_cells=merges), merges, sheet)
+        grid = Grid.of_values(rows, _as_shown)
         # A header row that was chosen for one sheet need not exist in the others.
-        short = len(tabs) > 1 and (options.header_row or 0) > len(rows)
+        short = len(tabs) > 1 and (options.header_row or 0) > len(grid)
         own = replace(options, header_row=None) if short else options
-        if tidy(Grid.of_values(rows, _as_shown), own, sheet):
+        if tidy(grid, own, sheet):
             content.sheets.append(sheet)
         else:
             content.notes.append(f"The sheet {quoted(tab.name)} is empty.")
@@ -55,23 +58,33 @@ def read_workbook(path: Path, options: Options) -> Content:
     return content
 
 
-def _rows(tab: CalamineSheet, merges: bool, sheet: Sheet) -> list[list[Any]]:
+def _rows(tab: CalamineSheet, merges: bool, sheet: Sheet) -> Iterator[list[Any]]:
+    if tab.start is None:
+        return
     check_count(tab.width, MAX_COLUMNS, "columns")
-    rows: list[list[Any]] = tab.to_python(skip_empty_area=False, preserve_errors=True)
-    for row in rows:
-        if CellError in map(type, row):
-            row[:] = [cell.value if isinstance(cell, CellError) else cell for cell in row]
-    filled = 0
+    spans = defaultdict(list)
     for (top, left), (bottom, _) in tab.merged_cell_ranges if merges else ():
-        value = rows[top][left] if top < len(rows) and left < len(rows[top]) else ""
-        if value != "" and not isinstance(value, int | float):  # A number would count twice.
-            for row in rows[top + 1 : bottom + 1]:
-                if any(cell != "" for cell in row):
-                    row[left] = value
-                    filled += 1
+        if bottom > top and 0 <= left - tab.start[1] < tab.width:
+            spans[top].append((left - tab.start[1], bottom))
+    labels: list[tuple[int, int, Any]] = []  # of the merged cells that reach down to this row
+    filled = 0
+    for number, cells in enumerate(tab.iter_rows(preserve_errors=True)):
+        row: list[Any] = cells
+        if CellError in map(type, row):
+            row = [cell.value if isinstance(cell, CellError) else cell for cell in row]
+        labels = [label for label in labels if label[1] >= number]
+        if labels and any(cell != "" for cell in row):
+            filled += 1
+            for column, _, value in labels:
+                row[column] = value
+        labels += [
+            (column, bottom, row[column])
+            for column, bottom in spans.get(number, ())
+            if row[column] and not isinstance(row[column], int | float)  # It would count twice.
+        ]
+        yield row
     if filled:
         sheet.notes.append(f"Repeated the label of a merged cell in {counted(filled, 'row')}.")
-    return rows
 
 
 def _as_shown(number: float) -> str:

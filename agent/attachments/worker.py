@@ -138,9 +138,18 @@ def stop_idle() -> None:
             _idle.get_nowait().stop()
 
 
+class _WithoutPandas:
+    """Arrow imports pandas if it can, only to know its types. That doubles the time to start."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+
+
 def serve() -> None:
     """The other process's whole life."""
     os.umask(0o077)
+    sys.meta_path.insert(0, _WithoutPandas())
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not be taken for a reply.
     requests: queue.SimpleQueue[tuple[str, tuple[object, ...]]] = queue.SimpleQueue()
