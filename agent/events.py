@@ -13,7 +13,7 @@ Arguments = dict[str, Any]
 Risk = Literal["safe", "risky"]
 Status = Literal["running", "waiting", "answered", "limit", "stopped", "failed"]
 Verdict = Literal["approved", "denied", "happened"]
-Outcome = Literal["succeeded", "failed", "denied", "invalid", "skipped", "unknown"]
+Outcome = Literal["succeeded", "failed", "denied", "invalid", "repeated", "skipped", "unknown"]
 
 
 def new_id() -> str:
@@ -29,11 +29,12 @@ class Observation(Struct, frozen=True):
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
-    """Tokens as the provider counted them. `cached` is a part of `input`."""
+    """Tokens as the provider counted them, unless it did not. `cached` is a part of `input`."""
 
     input: int = 0
     output: int = 0
     cached: int = 0
+    estimated: bool = False
 
     @property
     def total(self) -> int:
@@ -71,6 +72,14 @@ class Opened(Recorded, frozen=True):
 
 class Renamed(Recorded, frozen=True):
     title: str
+
+
+class Configured(Recorded, frozen=True):
+    """The conversation's own model, by the name the app knows it under, and its instructions."""
+
+    model: str
+    instructions: str
+    by: str
 
 
 class ApprovalSet(Recorded, frozen=True):
@@ -116,7 +125,8 @@ class Replied(Recorded, frozen=True):
     calls: list[ToolCall] = []
     answer: str = ""
     problem: str = ""
-    text: str = ""  # the reply's content as received
+    text: str = ""  # the reply's content as received, where it differs from the answer
+    aside: str = ""  # what the model said aloud beside its calls
     echo: dict[str, Any] = {}  # reasoning, to be returned to the endpoint that sent it
     usage: Usage = Usage()
 
@@ -135,8 +145,9 @@ class Trimmed(Recorded, frozen=True):
     runs: int
     steps: int
     summary: str
-    window: int
     message: str
+    model: str
+    window: int  # that model's, in tokens, as known or learned from an overflow
     usage: Usage = Usage()
 
 
@@ -201,6 +212,7 @@ class Deleted(Recorded, frozen=True):
 Event = (
     Opened
     | Renamed
+    | Configured
     | ApprovalSet
     | Attached
     | Started

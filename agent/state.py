@@ -1,7 +1,7 @@
 """What the events add up to. Only `apply` changes these objects, so any process reads the same."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from agent.events import (
     ApprovalSet,
@@ -10,11 +10,14 @@ from agent.events import (
     Attached,
     CallEnded,
     CallStarted,
+    Configured,
     Decided,
     Ended,
     Event,
     Noted,
+    Opened,
     Paused,
+    Renamed,
     Replied,
     Requested,
     Resumed,
@@ -24,6 +27,8 @@ from agent.events import (
     Trimmed,
 )
 
+TITLE_LENGTH = 80
+
 
 @dataclass(slots=True)
 class Call:
@@ -31,10 +36,12 @@ class Call:
 
     proposed: ToolCall
     arguments: Arguments  # as they will run: the proposed ones unless a person edited them
+    at: float
     asked: Asked | None = None
     decided: Decided | None = None
     started: CallStarted | None = None
     ended: CallEnded | None = None
+    earlier: tuple["Call", ...] = ()  # attempts whose outcome nobody knew
 
     @property
     def id(self) -> str:
@@ -92,7 +99,7 @@ class Run:
     request: Requested | None = field(default=None, repr=False)  # the latest
     tokens: int = 0
     seconds: float = 0.0  # at work, so not counting time spent waiting for a person
-    continued_at: int = 0  # the limits count from this step
+    continued_at: tuple[int, int, float] = (0, 0, 0.0)  # the steps, tokens and seconds by then
     _last_at: float = 0.0
 
     @classmethod
@@ -134,7 +141,7 @@ class Run:
                 self.request = event
             case Replied():
                 assert self.request
-                calls = [Call(call, call.arguments) for call in event.calls]
+                calls = [Call(call, call.arguments, event.at) for call in event.calls]
                 self.calls.update((call.id, call) for call in calls)
                 self.steps.append(Step(self.request, event, calls, self.notes))
                 self.notes = []
@@ -143,8 +150,10 @@ class Run:
                 self.calls[event.call].started = event
             case CallEnded():
                 self.calls[event.call].ended = event
-            case Asked():  # A new question voids the earlier decision and the earlier attempt.
+            case Asked():  # A new question voids the earlier decision.
                 call = self.calls[event.call]
+                if event.unknown:
+                    call.earlier += (replace(call),)
                 call.asked, call.decided, call.started = event, None, None
             case Decided():
                 call = self.calls[event.call]
@@ -160,7 +169,7 @@ class Run:
                 self.status = "waiting"
             case Resumed():
                 if self.ended:
-                    self.continued_at = len(self.steps)
+                    self.continued_at = (len(self.steps), self.tokens, self.seconds)
                 self.status, self.ended = "running", None
             case Ended():
                 self.status, self.ended = event.status, event
@@ -169,12 +178,16 @@ class Run:
 @dataclass(slots=True)
 class Conversation:
     id: str
+    length: int = 0  # in events
+    owner: str = ""
+    title: str = ""
     runs: list[Run] = field(default_factory=list)
     approval: ApprovalSet | None = None  # never set means on
     always: dict[str, str] = field(default_factory=dict)  # what is allowed, and by whom
     attachments: dict[str, Attached] = field(default_factory=dict)
     trimmed: Trimmed | None = None
-    has_cut_observation: bool = False
+    model: str = ""  # empty for the default one
+    instructions: str = ""
     head: str = ""  # the latest request, in the two parts that `Requested` describes
     messages: list[str] = field(default_factory=list)
     _unannounced: dict[str, Attached] = field(default_factory=dict)
@@ -194,16 +207,16 @@ class Conversation:
         return next(run for run in reversed(self.runs) if run.id == id)
 
     def apply(self, event: Event) -> None:
+        self.length += 1
         match event:
             case Started():
+                self.title = self.title or " ".join(event.message[:TITLE_LENGTH].split())
                 attachments = list(self._unannounced.values())
                 self.runs.append(Run(event.run, self.id, event, attachments=attachments))
                 self._unannounced = {}
             case Requested():
                 self.head = event.head or self.head
                 self.messages[event.kept :] = event.added
-            case CallEnded() if event.shown is not None:
-                self.has_cut_observation = True
             case Decided() if event.always:
                 self.always[event.always] = event.by
             case ApprovalSet():
@@ -212,5 +225,11 @@ class Conversation:
                 self.attachments[event.name] = self._unannounced[event.name] = event
             case Trimmed():
                 self.trimmed = event
+            case Opened():
+                self.owner = event.owner
+            case Configured():
+                self.model, self.instructions = event.model, event.instructions
+            case Renamed():
+                self.title = event.title
         if event.run:
             self.run(event.run).apply(event)

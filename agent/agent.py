@@ -1,0 +1,119 @@
+"""The agent: a person's commands, plus a model to drive runs with."""
+
+import os
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from pathlib import Path
+
+from agent.approval import Policy
+from agent.commands import Commands
+from agent.errors import NotFound, StepglassError, StoreError
+from agent.events import Delta, Ended, Event, Resumed, Usage, new_id
+from agent.limits import Limits
+from agent.log import Log
+from agent.loop import Loop, Setup
+from agent.models.model import Model
+from agent.state import Run
+from agent.store import Store
+from agent.tools.tool import Tool
+from agent.watch import Watch
+
+Stream = Generator[Event | Delta, None, None]
+
+
+class Agent(Commands):
+    """`approval` turns a conversation's toggle on or off; left out, the toggle stays as it is.
+
+    `policy` sets tools to "allow", "ask" or "deny" by name. `secrets` are masked wherever they
+    turn up, as the model's key is. `user` is the name that decisions are recorded under.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        tools: Iterable[Tool] = (),
+        store: Store | None = None,
+        max_steps: int = 10,
+        approval: bool | None = None,
+        *,
+        policy: Mapping[str, Policy] | None = None,
+        instructions: str = "",
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+        max_seconds: float | None = None,
+        workspaces: Path | str = "workspaces",
+        secrets: Iterable[str] = (),
+        user: str | None = None,
+    ) -> None:
+        keys = [model.api_key, os.environ.get("OPENAI_API_KEY", ""), *secrets]
+        super().__init__(tools, store, workspaces=workspaces, secrets=keys, user=user)
+        policy = {} if policy is None else policy
+        if wrong := set(policy.values()) - {"allow", "ask", "deny"}:
+            raise ValueError(f"A policy is 'allow', 'ask' or 'deny', not {wrong.pop()!r}.")
+        if max_cost:
+            model.cost(Usage())  # A budget that could never run out is refused here.
+        limits = Limits(max_steps, max_tokens, max_cost, max_seconds)
+        self.model = model
+        self.approval = approval
+        self.setup = Setup(
+            model, list(self.tools.values()), policy, limits, instructions, self.workspaces
+        )
+
+    def run(self, message: str, conversation: str | None = None) -> Run:
+        """Works on a message until the run ends or needs a decision."""
+        log, run = self._log(conversation), new_id()
+        deque(self._run(log, run, message), maxlen=0)
+        return log.state.run(run)
+
+    def stream(self, message: str, conversation: str | None = None) -> Stream:
+        """The same run, as its events and text deltas. Each event is recorded before it comes."""
+        return self._run(self._log(conversation), new_id(), message)
+
+    def resume(self, run: str) -> Run:
+        """Goes on after a decision, a crash, a limit or a failure.
+
+        If someone else is driving the run, this waits for them and returns what they came to.
+        """
+        log = self._log_of(run)
+        deque(self._resume(log, run), maxlen=0)
+        return log.state.run(run)
+
+    def stream_resume(self, run: str) -> Stream:
+        return self._resume(self._log_of(run), run)
+
+    def _run(self, log: Log, run: str, message: str) -> Stream:
+        with self.store.own(run):
+            self._start(log, run, message, self.approval)
+            yield from self._drive(log, run)
+        yield from log.news()  # only now, so that whoever hears the last event can resume
+
+    def _resume(self, log: Log, run: str) -> Stream:
+        seen = log.state.run(run).ended
+        with self.store.own(run):
+            log.reload()
+            log.change(lambda: self._resuming(log, log.state.run(run), seen))
+            yield from self._drive(log, run)
+        yield from log.news()
+
+    def _resuming(self, log: Log, run: Run, seen: Ended | None) -> list[Event]:
+        if run.status in ("answered", "stopped") or run.ended not in (None, seen):
+            return []
+        if run.status == "waiting" and len(run.pending) == sum(
+            call.asked is not None for call in run.open_calls
+        ):
+            return []  # Nothing has been decided since it paused.
+        if run is not log.state.runs[-1]:
+            raise StepglassError("The conversation has moved on. Send a new message instead.")
+        return [*self._toggle(log.state, self.approval), Resumed(self.user, run=run.id)]
+
+    def _drive(self, log: Log, run: str) -> Iterator[Event | Delta]:
+        with Watch(lambda: self._is_stopped(run)) as watch:
+            yield from Loop(self.setup, log, run, watch)
+
+    def _is_stopped(self, run: str) -> bool:
+        try:
+            return self.store.summary(run).status == "stopped"
+        except NotFound:  # deleted
+            return True
+        except StoreError:  # The owner hears of that when it next writes.
+            return False

@@ -1,0 +1,199 @@
+"""What a person can do to a conversation. None of it needs a model, and any process may do it."""
+
+import getpass
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from agent import prompts
+from agent.approval import scope_of
+from agent.errors import Busy, NotFound, StepglassError
+from agent.events import (
+    ApprovalSet,
+    Arguments,
+    Attached,
+    CallEnded,
+    Configured,
+    Decided,
+    Ended,
+    Event,
+    Observation,
+    Renamed,
+    Started,
+    Verdict,
+)
+from agent.execution import as_json
+from agent.log import Log
+from agent.masking import Masker, carries_mask
+from agent.state import TITLE_LENGTH, Conversation, Pending, Run
+from agent.store import MemoryStore, Store
+from agent.tools.tool import Context, Preview, Tool
+
+LONGEST_MESSAGE = 1_000_000  # characters
+
+
+class Commands:
+    def __init__(
+        self,
+        tools: Iterable[Tool] = (),
+        store: Store | None = None,
+        *,
+        workspaces: Path | str = "workspaces",
+        secrets: Iterable[str] = (),
+        user: str | None = None,
+    ) -> None:
+        self.tools: dict[str, Tool] = {}
+        for tool in tools:
+            if not isinstance(tool, Tool):
+                raise TypeError(f"{tool!r} is not a tool. Decorate the function with @tool.")
+            if self.tools.setdefault(tool.name, tool) is not tool:
+                raise ValueError(f"Two tools are named {tool.name}. Rename one of them.")
+        self.store = store or MemoryStore()
+        self.workspaces = Path(workspaces).absolute()
+        self.mask = Masker(secrets)
+        self.user = user or login_name()
+
+    def new_conversation(self) -> str:
+        log = self._log(None)
+        log.commit()
+        return log.state.id
+
+    def conversation(self, id: str) -> Conversation:
+        return self._log(id).state
+
+    def get(self, run: str) -> Run:
+        return self._log_of(run).state.run(run)
+
+    def rename(self, conversation: str, title: str) -> None:
+        if not (title := " ".join(self.mask.text(title).split())[:TITLE_LENGTH]):
+            raise StepglassError("Type a name for the conversation.")
+        self._log(conversation).change(lambda: [Renamed(title)])
+
+    def set_approval(self, conversation: str, on: bool) -> None:
+        """Turning approval off releases no call that already waits, and leaves deny in force."""
+        log = self._log(conversation)
+        log.change(lambda: self._toggle(log.state, on))
+
+    def configure(self, conversation: str, model: str, instructions: str) -> None:
+        self._log(conversation).change(lambda: [Configured(model, instructions.strip(), self.user)])
+
+    def announce(self, conversation: str, name: str, description: str) -> None:
+        """Records an attachment, so that the model hears of it with the next message."""
+        self._log(conversation).change(lambda: [Attached(name, description, self.user)])
+
+    def decide(
+        self,
+        run: str,
+        call: str,
+        approve: bool = True,
+        arguments: Arguments | None = None,
+        reason: str = "",
+        *,
+        always: bool = False,
+        happened: bool = False,
+    ) -> None:
+        """Decides on one pending call, once. `resume` then acts on it.
+
+        For an unknown outcome, approving runs the call again, denying skips it, and `happened`
+        says that it did take effect.
+        """
+        log = self._log_of(run)
+
+        def decision() -> list[Event]:
+            pending = _pending(log.state.run(run), call)
+            verdict: Verdict = "happened" if happened else "approved" if approve else "denied"
+            if happened and not pending.unknown:
+                raise StepglassError("That call has not run yet. Approve it or deny it.")
+            edit, scope = None, ""
+            if verdict == "approved" and arguments not in (None, pending.arguments):
+                edit = self._checked(pending.name, arguments)
+            if verdict == "approved" and always:
+                scope = scope_of(self._tool(pending.name), edit or pending.arguments)
+            return [Decided(pending.call, verdict, self.user, edit, reason, scope, run=run)]
+
+        log.change(decision)
+
+    def preview(self, conversation: str, name: str, arguments: Arguments) -> Preview | None:
+        """What a call would do, if its tool can say more than its arguments do."""
+        tool = self.tools.get(name)
+        if not (tool and tool.preview):
+            return None
+        context = Context(Conversation(conversation), self.workspaces / conversation)
+        return self.mask(tool.preview(tool.check(arguments), context))
+
+    def stop(self, run: str) -> Run:
+        """Ends the run now, wherever it is running. A finished run stays as it is."""
+        log = self._log_of(run)
+        log.change(lambda: self._stopping(log.state.run(run), "Stopped."))
+        return log.state.run(run)
+
+    def _start(self, log: Log, run: str, message: str, approval: bool | None) -> None:
+        def events() -> Iterator[Event]:
+            for last in log.state.runs[-1:]:
+                if last.status == "running" and self.store.is_owned(last.id):
+                    raise Busy("The agent is still working on the last message. Wait, or stop it.")
+                yield from self._stopping(last, "Stopped, because a new message came.")
+            yield from self._toggle(log.state, approval)
+            yield Started(message, self.user, run=run)
+
+        if not message.strip():
+            raise StepglassError("The message is empty. Type a question for the agent.")
+        if len(message) > LONGEST_MESSAGE:
+            raise StepglassError(
+                f"The message is over {LONGEST_MESSAGE:,} characters. Attach it as a file instead."
+            )
+        log.change(events)
+
+    def _stopping(self, run: Run, why: str) -> Iterator[Event]:
+        """Gives each open call a result, so that the history stays valid."""
+        if run.ended:
+            return
+        for call in run.open_calls:
+            if (call.started and call.started.risk != "safe") or call.earlier:
+                unknown = Observation(False, message=prompts.STOPPED_MIDWAY)
+                yield CallEnded(call.id, "unknown", unknown, "risky", run=run.id)
+            else:
+                skipped = Observation(False, message=prompts.STOPPED)
+                yield CallEnded(call.id, "skipped", skipped, run=run.id)
+        yield Ended("stopped", why, self.user, run=run.id)
+
+    def _toggle(self, conversation: Conversation, on: bool | None) -> list[Event]:
+        return [] if on in (None, conversation.approval_on) else [ApprovalSet(bool(on), self.user)]
+
+    def _checked(self, name: str, arguments: Any) -> Arguments:
+        if not isinstance(arguments, dict):
+            raise StepglassError('Give the arguments as an object, such as {"name": "value"}.')
+        self._tool(name).check(arguments)
+        plain: Arguments = as_json(arguments)
+        if carries_mask(self.mask(plain)):
+            raise StepglassError("The arguments hold a secret, which is never recorded. Remove it.")
+        return plain
+
+    def _tool(self, name: str) -> Tool:
+        if name not in self.tools:
+            raise NotFound(
+                f"The tool {name} is not available here. Deny the call, or add the tool."
+            )
+        return self.tools[name]
+
+    def _log(self, conversation: str | None) -> Log:
+        if conversation is None:
+            return Log.new(self.store, self.mask, self.user)
+        return Log.load(self.store, self.mask, conversation)
+
+    def _log_of(self, run: str) -> Log:
+        return self._log(self.store.summary(run).conversation)
+
+
+def _pending(run: Run, id: str) -> Pending:
+    for pending in run.pending:
+        if pending.id == id:
+            return pending
+    raise NotFound(f"Call {id} is not waiting for a decision; someone may have decided already.")
+
+
+def login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "user"

@@ -1,0 +1,135 @@
+"""The next request: built from the record, kept within the model's window, and recorded exactly.
+
+A request only ever grows at its end, until old turns are summarised. So provider caches hit, and
+the record needs just the new messages.
+"""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from agent.events import Event, Noted, Requested
+from agent.history import History
+from agent.log import Log
+from agent.masking import Masker
+from agent.models.failures import ModelError
+from agent.models.model import BYTES_PER_TOKEN, Model
+from agent.models.protocol import Tools
+from agent.observations import PAGER, page_size, pager
+from agent.state import Conversation, Run, Step
+from agent.tools.tool import Tool
+
+FULL = 0.8  # of the window; the rest is for the reply
+SMALLEST_WINDOW = 256  # tokens
+
+
+class Prompt:
+    def __init__(self, model: Model, instructions: str, log: Log) -> None:
+        self.model = model
+        self.instructions = instructions
+        self.log = log
+        self.protocol = model.protocol
+        self.head = ""
+        self.tools: Tools = {}  # as offered in the request
+        self.bytes_per_token = BYTES_PER_TOKEN
+        trimmed = log.state.trimmed
+        learned = trimmed.window if trimmed and trimmed.model == model.name else None
+        self.window = min(filter(None, (model.context_window, learned)), default=None)
+        self._history = self._new_history()
+        self._history_shape: tuple[object, ...] = ()
+        self._head_shape: tuple[object, ...] = ()
+        self._overflowed = ""  # the body that the endpoint last found too long
+
+    @property
+    def tokens(self) -> int:
+        return round((len(self.head) + self._history.size) / self.bytes_per_token)
+
+    @property
+    def overflows(self) -> bool:
+        return bool(self.window and self.tokens > self.window * FULL)
+
+    def update(self, usable: Tools) -> None:
+        """Catches up with the record, starting afresh if anything that shapes it has changed."""
+        state = self.log.state
+        shape = (self.model.protocol, state.trimmed, self.window)
+        if shape != self._history_shape:
+            self._history_shape, self.protocol = shape, self.model.protocol
+            self._history = self._new_history()
+        self._history.catch_up(state)
+        self.tools = usable
+        if self._history.has_cut or state.trimmed:
+            self.tools = {**usable, PAGER: self.pager}
+        instructions = f"{self.instructions}\n\n{state.instructions}".strip()
+        if (head_shape := (self.protocol, instructions, *self.tools)) != self._head_shape:
+            self._head_shape = head_shape
+            self.head = head(self.model, self.tools, instructions, self.log.mask)
+
+    @property
+    def pager(self) -> Tool:
+        return pager(page_size(self.window))
+
+    def request(self, run: Run) -> list[Event]:
+        """The record of the request, and of why it is in this protocol."""
+        state, messages = self.log.state, self._history.messages
+        kept = min(len(messages), len(state.messages))
+        if messages[:kept] != state.messages[:kept]:
+            kept = next(n for n in range(kept) if messages[n] != state.messages[n])
+        request = Requested(
+            self.model.name,
+            self.model.base_url,
+            self.protocol.name,
+            "" if self.head == state.head else self.head,
+            kept,
+            messages[kept:],
+            run=run.id,
+        )
+        if self.model.notice and not run.request:
+            return [Noted("adapted", self.model.notice, run=run.id), request]
+        return [request]
+
+    def calibrate(self, tokens: int) -> None:
+        """Learns the size of a token from the endpoint's count for the last request."""
+        ratio = (len(self.head) + self._history.size) / max(1, tokens)
+        if 1 <= ratio <= 8:  # Anything else is not a count of this request.
+            self.bytes_per_token = min(ratio, 4.5)
+
+    def adapt(self, error: ModelError) -> str | None:
+        """Learns the window from an overflow, unless shrinking the request has stopped helping."""
+        if error.kind != "overflow" or body(self.log.state) == self._overflowed:
+            return None
+        self._overflowed = body(self.log.state)
+        self.model.context_window = error.window or self.model.context_window
+        self.window = max(SMALLEST_WINDOW, error.window or int(self.tokens * 0.9))
+        # The request is over the window, whatever our estimate said.
+        self.bytes_per_token *= min(1.0, self.tokens / (self.window * 1.1))
+        return "The request overflowed the model's context window, so it is being shortened."
+
+    def _new_history(self) -> History:
+        return History(self.protocol, self._is_ours, self.window)
+
+    def _is_ours(self, step: Step) -> bool:
+        made_by = (step.request.model, step.request.endpoint, step.request.protocol)
+        return made_by == (self.model.name, self.model.base_url, self.protocol.name)
+
+
+def head(model: Model, tools: Tools, instructions: str, mask: Masker) -> str:
+    """The request's JSON up to the conversation's first message."""
+    protocol = model.protocol
+    opening = {protocol.list_field: protocol.opening(tools, instructions)}
+    whole = msgspec.json.encode(mask(model.fields(protocol, tools) | opening))
+    return whole.decode().removesuffix("]}")
+
+
+def body(state: Conversation) -> str:
+    """The latest request, exactly as it was sent."""
+    return ",".join([state.head, *state.messages]) + "]}"
+
+
+def request_of(conversation: str, events: Iterable[Event], request: Requested) -> str:
+    """An earlier request, exactly as it was sent."""
+    state = Conversation(conversation)
+    for event in events:
+        state.apply(event)
+        if event == request:
+            break
+    return body(state)

@@ -1,0 +1,70 @@
+"""A conversation as messages. Whatever happened, they are valid: each call has its result, and the
+user never speaks twice in a row or straight after a result.
+"""
+
+from collections.abc import Callable
+
+import msgspec
+
+from agent import prompts
+from agent.models.protocol import Message, Protocol, assistant, user
+from agent.observations import for_model, page_size
+from agent.state import Conversation, Run, Step
+
+LONGEST_BAD_REPLY = 1000  # characters replayed of a reply that could not be read
+
+
+class History:
+    """Follows a growing conversation, and encodes each message once."""
+
+    def __init__(
+        self, protocol: Protocol, is_ours: Callable[[Step], bool], window: int | None
+    ) -> None:
+        self.protocol = protocol
+        self.is_ours = is_ours
+        self.window = window
+        self.messages: list[str] = []
+        self.size = 0  # bytes
+        self.has_cut = False  # whether any result is shown in part
+        self._place: tuple[int, int] | None = None  # the next run and step to encode
+        self._ids: set[str] = set()
+
+    def catch_up(self, conversation: Conversation) -> None:
+        runs, trimmed = conversation.runs, conversation.trimmed
+        if self._place is None:
+            self._place = (trimmed.runs, trimmed.steps) if trimmed else (0, 0)
+            self._add([_question(runs[self._place[0]], trimmed.summary if trimmed else "")])
+        first, done = self._place
+        for number in range(first, len(runs)):
+            run = runs[number]
+            for step in run.steps[done:]:
+                self._add(self._step(step))
+            self._place, done = (number, len(run.steps)), 0
+            if run is not runs[-1]:
+                if not (run.steps and run.steps[-1].reply.answer):
+                    self._add(self.protocol.answer(prompts.UNFINISHED))
+                self._add([_question(runs[number + 1])])
+
+    def _step(self, step: Step) -> list[Message]:
+        reply = step.reply
+        if reply.answer:
+            return self.protocol.answer(reply.answer, step, self.is_ours(step))
+        if reply.problem:
+            said = reply.text[:LONGEST_BAD_REPLY].strip() or prompts.NOTHING_SAID
+            [stand_in] = self.protocol.answer("")
+            return [stand_in | assistant(said), user(reply.problem)]
+        whole = [call.ended for call in step.calls if call.ended]
+        shown = [for_model(ended, page_size(self.window, len(whole))) for ended in whole]
+        self.has_cut |= any(a is not b.observation for a, b in zip(shown, whole, strict=True))
+        results = [msgspec.json.encode(observation).decode() for observation in shown]
+        return self.protocol.step(step, results, self.is_ours(step), self._ids)
+
+    def _add(self, messages: list[Message]) -> None:
+        for message in messages:
+            encoded = msgspec.json.encode(message)
+            self.messages.append(encoded.decode())
+            self.size += len(encoded)
+
+
+def _question(run: Run, summary: str = "") -> Message:
+    return user(prompts.question(run.message, [a.description for a in run.attachments], summary))

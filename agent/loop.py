@@ -1,0 +1,154 @@
+"""Think, act, observe, until there is an answer or a person is needed.
+
+The loop keeps no place of its own. Each turn looks at the record and does the next thing, so
+resuming after an approval or a crash is this same loop, reading the same events.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from agent.approval import Gate, Policy
+from agent.context import Prompt, body
+from agent.events import CallStarted, Delta, Ended, Event, Noted, Paused
+from agent.execution import execute
+from agent.limits import Limits
+from agent.log import Log
+from agent.models.failures import ModelError, back_off
+from agent.models.model import Model
+from agent.observations import PAGER, page_size
+from agent.state import Run
+from agent.tools.tool import Context, Tool
+from agent.trimming import trim
+from agent.watch import Stopped, Watch
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a run works with."""
+
+    model: Model
+    tools: Sequence[Tool]
+    policy: Mapping[str, Policy]
+    limits: Limits
+    instructions: str
+    workspaces: Path
+
+
+class Loop:
+    def __init__(self, setup: Setup, log: Log, run: str, watch: Watch) -> None:
+        self.setup = setup
+        self.model = setup.model
+        self.log = log
+        self.id = run
+        self.watch = watch
+        self.prompt = Prompt(setup.model, setup.instructions, log)
+        self.failures = 0  # since the last reply
+        self.streamed: list[str] = []  # of an answer that is not recorded yet
+
+    def __iter__(self) -> Iterator[Event | Delta]:
+        while self.run.status == "running":
+            yield from self.log.news()
+            try:
+                if self.run.open_calls:
+                    yield from self.act()
+                elif ending := self.ending():
+                    self.log.commit(ending)
+                else:
+                    yield from self.think()
+            except ModelError as error:
+                yield from self.recover(error)
+            except Stopped:
+                self.acknowledge_stop()
+
+    def think(self) -> Iterator[Event | Delta]:
+        self.prompt.update(self.tools())
+        if self.prompt.overflows and (trimmed := trim(self.prompt, self.watch)):
+            self.log.commit(trimmed)
+        elif self.log.commit(*self.prompt.request(self.run)):
+            yield from self.log.news()
+            yield from self.listen()
+
+    def listen(self) -> Iterator[Delta]:
+        request, tools = body(self.log.state).encode(), self.prompt.tools
+        for piece in self.model.ask(
+            self.prompt.protocol, request, tools, self.watch, self.failures
+        ):
+            if isinstance(piece, Delta):
+                if piece.kind == "answer":
+                    self.streamed.append(piece.text)
+                yield piece
+            else:
+                self.log.add(replace(piece, run=self.id))
+                self.prompt.calibrate(piece.usage.input)
+        self.failures, self.streamed = 0, []
+
+    def act(self) -> Iterator[Event]:
+        tools = self.tools()
+        if any(call.name == PAGER for call in self.run.open_calls):
+            tools[PAGER] = self.prompt.pager
+        events = Gate(tools, self.setup.policy, self.run, self.context).next_events()
+        if not self.log.commit(*events or [Paused(run=self.id)]):
+            return
+        if calls := [self.run.calls[e.call] for e in events if isinstance(e, CallStarted)]:
+            yield from self.log.news()
+            page = page_size(self.prompt.window, len(self.run.steps[-1].calls))
+            for ended in execute(calls, tools, self.context, page, self.watch):
+                yield from self.observe(ended, alone=len(calls) == 1)
+
+    def observe(self, ended: Event, alone: bool) -> Iterator[Event]:
+        self.log.add(ended)
+        if not alone:  # Otherwise it goes with the next commit, which follows at once.
+            self.log.change()
+            yield from self.log.news()
+            if self.run.status != "running":
+                raise Stopped
+
+    def ending(self) -> Ended | None:
+        if self.run.steps and (answer := self.run.steps[-1].reply.answer):
+            return Ended("answered", answer, run=self.id)
+        if reason := self.setup.limits.reached(self.run, self.model):
+            return Ended("limit", reason, run=self.id)
+        return None
+
+    def recover(self, error: ModelError) -> Iterator[Event]:
+        """Mends the request, or waits and lets it be sent again, or gives up."""
+        self.streamed = []
+        if change := self.model.adapt(error, self.prompt.protocol) or self.prompt.adapt(error):
+            self.log.add(Noted("adapted", change, run=self.id))
+        elif (wait := back_off(error, self.failures)) is not None:
+            self.failures += 1
+            self.log.add(Noted("retry", f"{error} Trying again in {wait:.2g} s.", run=self.id))
+            self.log.change()
+            yield from self.log.news()
+            with suppress(Stopped):  # The next commit finds out.
+                self.watch.sleep(wait)
+        else:
+            failed = Ended("failed", str(error), run=self.id)
+            self.log.change(lambda: [failed] if self.run.status == "running" else [])
+
+    def acknowledge_stop(self) -> None:
+        self.log.reload()
+        if text := "".join(self.streamed):
+            note = Noted("stopped", "The reply was stopped part-way.", text, run=self.id)
+            self.log.change(lambda: [note])
+
+    @property
+    def run(self) -> Run:
+        return self.log.state.run(self.id)
+
+    @property
+    def context(self) -> Context:
+        return Context(self.log.state, self.setup.workspaces / self.log.state.id)
+
+    def tools(self) -> dict[str, Tool]:
+        """The tools that are of use right now."""
+        return {
+            tool.name: tool
+            for tool in self.setup.tools
+            if self.setup.policy.get(tool.name) != "deny"
+            and (not tool.offered or tool.offered(self.context))
+        }

@@ -1,0 +1,114 @@
+"""Assembling a chat-completions stream. The protocols differ only in how they read the result."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from agent import prompts
+from agent.events import Delta, Replied, Usage
+from agent.models.failures import ModelError
+from agent.models.fragments import Fragments
+from agent.models.protocol import Reader, Tools
+from agent.models.reading import Reading
+from agent.models.sse import DONE, Chunk
+
+REASONING_FIELDS = ("reasoning_content", "reasoning")
+FINISHED_BADLY = ("error", "insufficient_system_resource", "network_error", "abort")
+
+
+class ChatReader(Reader):
+    def __init__(self, tools: Tools, preview: Callable[[str], Sequence[Delta]]) -> None:
+        self.schemas = {name: tool.parameters for name, tool in tools.items()}
+        self.preview = preview
+        self.content: list[str] = []
+        self.thinking: list[str] = []
+        self.reasoning_field = ""
+        self.details: list[dict[str, Any]] = []
+        self.fragments = Fragments(self.schemas)
+        self.finish = ""
+        self.usage = Usage()
+
+    @abstractmethod
+    def read(self, content: str) -> Reading: ...
+
+    def feed(self, chunk: Chunk) -> Sequence[Delta]:
+        if usage := chunk.get("usage"):
+            self.usage = _usage(usage)
+        if not (choices := chunk.get("choices")):
+            self.complete = self.complete or chunk is DONE
+            return ()
+        if finish := choices[0].get("finish_reason"):
+            self.finish, self.complete = finish, True
+        delta = choices[0].get("delta") or choices[0].get("message") or {}
+        content = delta.get("content")
+        if len(delta) == 1 and type(content) is str:  # nearly every chunk
+            return self._say(content)
+        for fragment in delta.get("tool_calls") or ():
+            self.fragments.add(fragment)
+        for detail in delta.get("reasoning_details") or ():
+            self._detail(detail)
+        name = next((name for name in REASONING_FIELDS if delta.get(name)), "")
+        self.reasoning_field = name or self.reasoning_field
+        thought = _text(delta.get(name)) + _text(content, "thinking")
+        self.thinking.append(thought)
+        said = self._say(_text(content, "text") + _text(delta.get("refusal")))
+        return [Delta("thought", thought), *said] if thought else said
+
+    def reply(self) -> Replied:
+        if self.finish in FINISHED_BADLY:
+            raise ModelError(f"The endpoint broke off the reply ({self.finish}).", "passing")
+        content, thinking = "".join(self.content), "".join(self.thinking)
+        reading = self.read(content)
+        calls = self.fragments.calls()
+        echo: dict[str, Any] = {"reasoning_details": self.details} if self.details else {}
+        if self.reasoning_field:
+            echo[self.reasoning_field] = thinking
+        aside = reading.answer if calls else ""
+        thought = "\n\n".join(filter(None, (thinking.strip(), reading.thought, aside)))
+        reply = Replied(thought, calls or reading.calls, aside=aside, echo=echo, usage=self.usage)
+        if not reply.calls:
+            reply = replace(reply, answer=reading.answer, problem=reading.problem)
+        if self.finish in ("length", "content_filter"):
+            reply = cut_off(reply, self.finish)
+        return replace(reply, text="" if content == reply.answer else content)
+
+    def _say(self, text: str) -> Sequence[Delta]:
+        self.content.append(text)
+        return self.preview(text) if text else ()
+
+    def _detail(self, detail: dict[str, Any]) -> None:
+        """Fragments of one reasoning block are merged, as their signature covers the whole."""
+        last = self.details[-1] if self.details else {}
+        same = all(last.get(key) == detail.get(key) for key in ("type", "index"))
+        if not (last and same) or "data" in last or last.get("signature"):
+            self.details.append(dict(detail))
+            return
+        for key, value in detail.items():
+            if value:
+                last[key] = (last.get(key) or "") + value if key in ("text", "summary") else value
+
+
+def cut_off(reply: Replied, why: str) -> Replied:
+    """Nothing in a reply that ran out of room is taken as final: more might have followed."""
+    problem = prompts.FILTERED if why == "content_filter" else prompts.CUT_OFF
+    calls = [replace(call, arguments={}, problem=problem) for call in reply.calls]
+    return replace(reply, calls=calls, answer="", problem="" if calls else problem)
+
+
+def _text(content: Any, kind: str = "text") -> str:
+    """Content is a string or a list of typed parts, which may nest."""
+    if isinstance(content, list):
+        parts = (part for part in content if isinstance(part, dict) and part.get("type") == kind)
+        return "".join(_text(part.get(kind)) for part in parts)
+    return content if isinstance(content, str) and kind == "text" else ""
+
+
+def _usage(usage: dict[str, Any]) -> Usage:
+    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+    return Usage(
+        int(usage.get("prompt_tokens") or 0),
+        int(usage.get("completion_tokens") or 0),
+        int(cached or usage.get("prompt_cache_hit_tokens") or 0),
+    )

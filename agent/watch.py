@@ -1,0 +1,46 @@
+"""A run is stopped by recording that it ended. The watch carries that news to its owner."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+
+TICK = 0.1  # seconds
+
+
+class Stopped(Exception):
+    """The run was stopped while its owner waited for a model or a tool."""
+
+
+class Watch:
+    """A thread that calls `interrupt` once the run is stopped or `deadline` has passed."""
+
+    def __init__(self, is_stopped: Callable[[], bool]) -> None:
+        self.stopped = False
+        self.deadline = math.inf
+        self.interrupt: Callable[[], None] | None = None
+        self._is_stopped = is_stopped
+        self._closed = threading.Event()
+
+    def __enter__(self) -> "Watch":
+        threading.Thread(target=self._keep, name="stepglass-watch", daemon=True).start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._closed.set()
+
+    def check(self) -> None:
+        if self.stopped:
+            raise Stopped
+
+    def sleep(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while (left := until - time.monotonic()) > 0:
+            self.check()
+            time.sleep(min(left, TICK))
+
+    def _keep(self) -> None:
+        while not self._closed.wait(TICK):
+            self.stopped = self.stopped or self._is_stopped()
+            if (self.stopped or time.monotonic() > self.deadline) and (interrupt := self.interrupt):
+                interrupt()

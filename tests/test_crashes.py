@@ -1,0 +1,111 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from agent import StoreError
+from agent.events import CallStarted
+from storage import Store
+from tests.endpoint import call, calls, say
+
+LOOKS = [("look", {"n": n}) for n in range(3)]
+STEPS = [
+    calls(*LOOKS),
+    calls(("pay", {"to": "first"})),
+    calls(LOOKS[0], ("pay", {"to": "typo"}), ("pay", {"to": "nobody"}), ("look", {"n": 9})),
+    calls(("pay", {"to": "second"}), ("pay", {"to": "third"})),
+    calls(*LOOKS[1:], ("pay", {"to": "last"})),
+    say("Paid."),
+]
+PAYMENTS = {
+    "ask": ["first", "edited", "second", "third", "last"],
+    "off": ["first", "typo", "nobody", "second", "third", "last"],
+}
+
+
+def lines(path):
+    return path.read_text().split() if path.exists() else []
+
+
+@pytest.fixture
+def live_until(endpoint):
+    endpoint.otherwise = lambda r: STEPS[sum(m["role"] == "assistant" for m in r["messages"])]
+    command = [sys.executable, "-m", "tests.crashing", endpoint.url]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=Path(__file__).parents[1], **pipes) as parent:
+
+        def live_until(folder, point):
+            print(json.dumps([str(folder), point]), file=parent.stdin, flush=True)
+            return int(parent.stdout.readline())
+
+        yield live_until
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and SIGKILL")
+def test_killed_at_every_point_nothing_is_lost_and_nothing_is_paid_twice(live_until, tmp_path):
+    kills = questions = 0
+    for mode, payments in PAYMENTS.items():
+        for point in count():
+            folder = tmp_path / f"{mode}-{point}"
+            if (status := live_until(folder, point)) == 0:
+                break
+            assert status == -signal.SIGKILL
+            kills += 1
+
+            store = Store(f"sqlite:///{folder}/runs.db")
+            before = [e for row in store.conversations() for e in store.read(row.id)]
+            assert len(before) >= int(["0", *lines(folder / "committed")][-1])
+            assert store.interrupted() == store.runs(status="running")
+            calls = store.tool_calls()
+            in_doubt = [c for c in calls if c.tool == "pay" and c.started_at and not c.outcome]
+
+            assert live_until(folder, None) == 0
+            assert lines(folder / "paid") == payments
+            assert len(lines(folder / "asked")) == len(in_doubt)
+            assert store.read(store.conversations()[0].id)[: len(before)] == before
+            assert all(row.outcome for row in store.tool_calls())
+            questions += len(in_doubt)
+    print(f"{kills} kills, {questions} unknown outcomes")
+    assert kills >= 200
+    assert questions >= 30
+
+
+def limit_pages(store, pages):
+    with store.database.transaction(synced=False) as sql:
+        sql.execute(f"PRAGMA max_page_count={pages}")
+
+
+def test_when_the_disk_is_full_the_tool_does_not_run(make_agent, endpoint, store, sent):
+    big = call("send", text="x" * 100_000)
+
+    def fill_the_disk(request):
+        limit_pages(store, 1)
+        return big
+
+    endpoint.script(fill_the_disk, big, say("Sent."))
+    agent = make_agent(approval=False)
+    with pytest.raises(StoreError, match="disk is full"):
+        agent.run("Send")
+    assert sent == []
+
+    limit_pages(store, 1_000_000)
+    [run] = store.interrupted()
+    assert (agent.resume(run.id).answer, len(sent)) == ("Sent.", 1)
+
+
+def test_a_run_is_interrupted_only_once_its_owner_has_gone(make_agent, endpoint, store, sent):
+    endpoint.script(call("send", text="a"))
+    stream = make_agent(approval=False).stream("Send")
+    started = next(event for event in stream if isinstance(event, CallStarted))
+    assert store.interrupted() == []
+    stream.close()
+    assert [run.id for run in store.interrupted()] == [started.run]
+    [pending] = make_agent(policy={"send": "allow"}).resume(started.run).pending
+    assert pending.unknown
+    assert (pending.call, sent) == (started.call, [])
+    assert pending.id != started.call

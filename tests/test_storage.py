@@ -1,0 +1,138 @@
+import hmac
+import sqlite3
+import stat
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from agent import Model, NotFound, StoreError, Tool
+from agent.masking import MASK, Masker
+from storage import Store, migrations
+from storage.tables import Row
+from tests.endpoint import call, say
+
+KEY = "an-endpoint-key-0123456789"
+
+
+def sql(store, statement):
+    with closing(sqlite3.connect(store.database.path)) as connection, connection:
+        return connection.execute(statement).fetchall()
+
+
+def on_disk(store):
+    return b"".join(p.read_bytes() for p in store.database.path.parent.iterdir() if p.is_file())
+
+
+def test_an_auditor_can_read_the_calls_with_plain_sql(agent, endpoint, store):
+    endpoint.script(call("send", text="hi"), say("Sent."))
+    run = agent.run("Send")
+    agent.decide(run.id, run.pending[0].id, arguments={"text": "hello"}, reason="Politer")
+    agent.resume(run.id)
+    assert sql(
+        store,
+        """SELECT tool, proposed_arguments, json_extract(executed_arguments, '$.text'), decision,
+        decided_by, reason, julianday('now') - julianday(decided_at) < 1, outcome, seconds >= 0
+        FROM tool_calls""",
+    ) == [("send", '{"text":"hi"}', "hello", "edited", "ada", "Politer", 1, "succeeded", 1)]
+
+
+def test_the_migrations_make_the_declared_tables(store):
+    with store.database.engine.connect() as connection:
+        options = {"version_table": migrations.VERSION_TABLE}
+        context = MigrationContext.configure(connection, opts=options)
+        assert compare_metadata(context, Row.metadata) == []
+    assert ScriptDirectory(migrations.__path__[0]).get_current_head() == migrations.LATEST
+
+
+def test_a_newer_database_is_left_alone(store):
+    sql(store, "UPDATE stepglass_version SET version_num = '9999'")
+    with pytest.raises(StoreError, match="newer Stepglass"):
+        Store(f"sqlite:///{store.database.path}")
+
+
+def test_files_are_for_their_owner_alone(agent, endpoint, tmp_path):
+    endpoint.script(say("Hello."))
+    agent.run("Hi")
+    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("runs.db*")}
+    assert len(modes) == 5
+    assert all(mode in (0o600, 0o700) for mode in modes.values()), modes
+
+
+@pytest.mark.parametrize("url", ["sqlite:///{}/file/runs.db", "sqlite:///{}/file", "runs.db"])
+def test_a_database_that_cannot_be_used_gets_a_sentence(tmp_path, url):
+    (tmp_path / "file").write_text("not a database, and not a folder")
+    with pytest.raises(StoreError, match="database"):
+        Store(url.format(tmp_path))
+    assert (tmp_path / "file").read_text() == "not a database, and not a folder"
+
+
+def test_the_chain_follows_the_documented_recipe(agent, endpoint, store):
+    endpoint.script(call("add", a=1, b=2), say("3"))
+    run = agent.run("Add")
+    key, previous = store.database.beside("key").read_bytes(), ""
+    for number, body, hash in sql(store, "SELECT number, body, hash FROM events ORDER BY number"):
+        message = f"event\n{run.conversation}\n{number}\n{previous}\n{body}"
+        previous = hmac.new(key, message.encode(), "sha256").hexdigest()
+        assert hash == previous
+    assert number == 9
+
+
+def test_deleting_removes_the_content_and_keeps_the_calls(agent, endpoint, store):
+    endpoint.script(call("send", text="private words"), say("private answer"))
+    run = agent.run("private question")
+    agent.decide(run.id, run.pending[0].id, reason="private reason")
+    agent.resume(run.id)
+    store.delete(run.conversation, by="ada")
+
+    assert b"private" not in on_disk(store)
+    assert (store.conversations(), store.runs()) == ([], [])
+    [row] = store.tool_calls()
+    assert (row.tool, row.decision, row.decided_by, row.outcome) == (
+        ("send", "approved", "ada", "succeeded")
+    )
+    with pytest.raises(NotFound):
+        agent.run("Still there?", run.conversation)
+
+
+def test_the_database_grows_with_the_steps_not_with_their_square(make_agent, endpoint, store):
+    sizes = []
+    for steps in (10, 100):
+        endpoint.script(*[call("add", a=n, b=1) for n in range(steps)], say("Done."))
+        run = make_agent(max_steps=200).run("Count")
+        sizes += sql(store, f"SELECT sum(length(body)) FROM events WHERE run = '{run.id}'")[0]
+    assert sizes[1] < 10 * sizes[0]
+
+
+def test_no_key_is_stored_or_sent_wherever_it_turns_up(make_agent, endpoint, store, sent):
+    leak = Tool("leak", "", {"type": "object"}, lambda: {KEY: [f"key={KEY}"]}, "safe")
+    endpoint.script(call("leak"), call("send", text=KEY), say(f"It is {KEY}.", size=3))
+    agent = make_agent(leak, model=Model("m", endpoint.url, KEY), approval=False)
+    run = agent.run(f"{'x' * 70} {KEY}")
+    agent.rename(run.conversation, f"{'x' * 60} {KEY}")
+
+    assert (run.answer, sent) == (f"It is {MASK}.", [])
+    assert "masked secret" in endpoint.observations()[1]["message"]
+    assert KEY[:12].encode() not in on_disk(store) + b"".join(endpoint.bodies)
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        "sk-proj-" + "aB3" * 12,
+        "ghp_" + "a1" * 18,
+        "AKIA" + "A1" * 8,
+        "-----BEGIN RSA PRIVATE KEY-----\nMIIE\nabc=\n-----END RSA PRIVATE KEY-----",
+        'configured "secret" \\ 秘密',
+    ],
+)
+def test_secrets_are_masked_even_at_the_start_of_a_line(secret):
+    mask = Masker(['configured "secret" \\ 秘密'])
+    assert mask({"text": f"see\n{secret} here"}) == {"text": f"see\n{MASK} here"}
+
+
+def test_ordinary_text_and_placeholders_are_left_alone():
+    text = "ollama: a task-force-for-the-year-2026 uses sk-learn-and-other-tools-v2 in ASIA"
+    assert Masker(["ollama", ""]).text(text) == text

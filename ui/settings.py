@@ -1,0 +1,99 @@
+"""What the user has set, in a file that only they can read. Keys live here, not in the database."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock
+from msgspec import Struct
+
+from agent import StepglassError
+from agent.approval import Policy
+from agent.models.model import default_url
+
+BUILT_IN = "local"
+
+
+class ModelChoice(Struct, frozen=True, omit_defaults=True):
+    """A model at an endpoint or, with no `base_url`, a GGUF file or repository to run here."""
+
+    name: str
+    base_url: str = ""
+    protocol: str = "auto"
+    context_window: int | None = None
+
+    @property
+    def id(self) -> str:
+        return f"{self.name} at {self.base_url}" if self.base_url else self.name
+
+    @property
+    def source(self) -> str | None:
+        """What `Model.local` takes."""
+        return None if self.name == BUILT_IN else self.name
+
+
+class Settings(Struct, omit_defaults=True):
+    models: list[ModelChoice] = []  # the first is the default
+    keys: dict[str, str] = {}  # by base URL, so that a key can go nowhere else
+    instructions: str = ""
+    policy: dict[str, Policy] = {}  # this and the next by "source/tool"
+    switched_off: set[str] = set()
+    searxng_url: str = ""
+    allowed_hosts: list[str] = []
+    max_steps: int = 10
+    max_tokens: int | None = None
+    max_cost: float | None = None
+    max_seconds: float | None = None
+
+
+class SettingsFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def read(self) -> Settings:
+        try:
+            return msgspec.json.decode(self.path.read_text("utf-8-sig"), type=Settings)
+        except (FileNotFoundError, NotADirectoryError):
+            return Settings()
+        except (OSError, ValueError) as error:
+            raise StepglassError(
+                f"Mend or delete {self.path}, which is unreadable: {error}"
+            ) from None
+
+    @contextmanager
+    def change(self) -> Iterator[Settings]:
+        """Saves what the block does to the settings."""
+        with writing(self.path), FileLock(f"{self.path}.lock", mode=0o600):
+            yield (settings := self.read())
+            write_privately(self.path, msgspec.json.format(msgspec.json.encode(settings)))
+
+
+def write_privately(path: Path, content: bytes) -> None:
+    """Replaces a file in one step, so that a crash leaves the old one."""
+    with writing(path):
+        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
+            draft.write(content)
+            draft.flush()
+            os.fsync(draft.fileno())
+        Path(draft.name).replace(path)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise StepglassError(f"Could not save {path} ({error.strerror}).") from None
+
+
+def from_environment() -> ModelChoice | None:
+    """The model that `STEPGLASS_MODEL` names: `local`, `local:SOURCE` or an endpoint's model."""
+    if not (name := os.environ.get("STEPGLASS_MODEL", "").strip()):
+        return None
+    if name.partition(":")[0] == BUILT_IN:
+        return ModelChoice(name.partition(":")[2] or BUILT_IN)
+    return ModelChoice(name, default_url())
