@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow.compute as pc  # type: ignore[import-untyped]
 
 from agent.attachments import cells as bulk
 from agent.attachments import dates, numbers

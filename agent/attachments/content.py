@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import pyarrow as pa
+import pyarrow as pa  # type: ignore[import-untyped]
 
 from agent.attachments.records import DateOrder, Mark
 

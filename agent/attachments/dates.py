@@ -4,8 +4,8 @@ import datetime
 import re
 from contextlib import suppress
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow.compute as pc  # type: ignore[import-untyped]
 
 from agent.attachments import cells as bulk
 from agent.attachments.cells import Cells, Typed

@@ -39,7 +39,7 @@ def read_pdf(path: Path, options: Options) -> Content:
 
 
 def read_word(path: Path, options: Options) -> Content:
-    import mammoth
+    import mammoth  # type: ignore[import-untyped]
 
     with path.open("rb") as file:
         text = mammoth.convert_to_html(file, convert_image=lambda image: []).value

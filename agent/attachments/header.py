@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from agent.attachments import dates, numbers
 from agent.attachments.cells import Row
@@ -46,6 +46,8 @@ def find_header(rows: list[Row]) -> Header:
         if above is None or not any(rows[above][1:]) or is_setting(rows[above]):
             return Header(at, at, [""] * len(rows[at]))
         at = above
+    elif at and _has_empty_corner(rows[at - 1]) and not _heads_data(rows, at):
+        at -= 1
     match _second_row(rows, at):
         case "units":
             return Header(at, at + 2, rows[at], units=True)
@@ -68,6 +70,10 @@ def is_setting(row: Row) -> bool:
     """Such as "Exported:, 2026-11-30", or a comment."""
     first = next(filter(None, row), "")
     return first.startswith("# ") or (_filled(row) <= 2 and first.endswith((":", "：")))
+
+
+def _has_empty_corner(row: Row) -> bool:
+    return len(row) > 2 and not row[0] and all(row[1:]) and not _repeats(row)
 
 
 def _first_full(rows: list[Row]) -> int:
@@ -158,9 +164,8 @@ def _needs_groups(names: Row, above: Row) -> bool:
 
 
 def _joined(groups: Row, names: Row) -> Row:
-    # A group spans the empty cells to its right.
-    spread: Row = list(accumulate(groups, lambda left, group: group or left))
-    return [
-        " ".join(dict.fromkeys(filter(None, (wide if name else group, name))))
-        for group, wide, name in zip(groups, spread, names, strict=True)
-    ]
+    joined, span = [], ""
+    for group, name in zip(groups, names, strict=True):
+        span = group or span  # A group spans the empty cells to its right.
+        joined.append(f"{span} {name}".strip() if name and name != span else name or group)
+    return joined

@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow.compute as pc  # type: ignore[import-untyped]
 
 from agent.attachments import cells as bulk
 from agent.attachments.cells import Cells, Mask, Typed

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from typing import TypeVar
 
 import msgspec
-import pyarrow as pa
+import pyarrow as pa  # type: ignore[import-untyped]
 
 from agent.attachments import formats, sql
 from agent.attachments.content import Content, Sheet, counted, distinct, listed, quoted

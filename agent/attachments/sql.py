@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-import pyarrow as pa
+import pyarrow as pa  # type: ignore[import-untyped]
 
 from agent.attachments.records import Column, Rows
 from agent.errors import StepglassError
@@ -36,7 +36,8 @@ _SETTINGS: dict[str, Any] = {
 def _connect() -> duckdb.DuckDBPyConnection:
     database = duckdb.connect(config=_SETTINGS)
     database.execute(
-        "SET TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true"
+        "SET TimeZone = 'UTC'; SET error_on_division_by_zero = false;"
+        "SET enable_external_access = false; SET lock_configuration = true"
     )
     return database
 
@@ -47,18 +48,20 @@ def result(files: dict[str, Path], query: str) -> Iterator[pa.RecordBatchReader]
         for name, file in files.items():
             database.register(name, pa.ipc.open_file(pa.memory_map(str(file))).read_all())
         try:
-            _check(database, query)
-            yield database.sql(query).to_arrow_reader(10_000)
+            yield _relation(database, query).to_arrow_reader(10_000)
         except duckdb.PermissionException:
             raise StepglassError("A query cannot open files or URLs. Use a table's name.") from None
         except (duckdb.Error, pa.ArrowException, OSError) as error:
-            raise StepglassError(str(error).split("\n\n")[0][:600]) from None
+            raise StepglassError(re.split(r"\n[\n\t]", str(error))[0][:600]) from None
 
 
-def _check(database: duckdb.DuckDBPyConnection, query: str) -> None:
-    kinds = [statement.type for statement in database.extract_statements(query)]
-    if kinds != [duckdb.StatementType.SELECT]:
+def _relation(database: duckdb.DuckDBPyConnection, query: str) -> Any:
+    """Only for a clear message: the lock is what keeps other statements from doing harm."""
+    kinds = [statement.type.name for statement in database.extract_statements(query)]
+    relation = database.sql(query) if kinds in (["SELECT"], ["MULTI"]) else None  # PIVOT is MULTI.
+    if relation is None:
         raise StepglassError("Send one SELECT statement. The tables cannot be changed.")
+    return relation
 
 
 def select(files: dict[str, Path], query: str, limit: int) -> Rows:

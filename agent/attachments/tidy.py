@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
-import pyarrow.compute as pc
+import pyarrow.compute as pc  # type: ignore[import-untyped]
 
 from agent.attachments import cells as bulk
-from agent.attachments import columns
+from agent.attachments import columns, numbers
 from agent.attachments.cells import Grid, Row
 from agent.attachments.content import Sheet, counted, listed
 from agent.attachments.header import Header, find_header, header_at, is_setting
@@ -17,11 +17,8 @@ from agent.attachments.totals import LABEL, find_totals
 
 HEAD = 100  # rows in which to look for the header
 _TAIL = 20
-_FOOTNOTE = re.compile(
-    r"(?i)(sources?|notes?|quelle|(数据)?来源|备?注|说明|制表人?)\s*[:：].*|[*#©].+|```|"
-    r"\(\d+ rows?.*\)|(generated|exported|printed) (on|at|by) .*",
-    re.DOTALL,
-)
+_CREDIT = re.compile(r"(?is)(sources?|notes?|quelle|(数据)?来源|备?注|说明|制表人?)\s*[:：].+")
+_FOOTER = re.compile(r"(?is)[*#©].+|```|\(\d+ rows?.*\)|(generated|exported|printed) (on|at|by) .*")
 
 
 def tidy(
@@ -108,7 +105,7 @@ def _footnotes(body: Grid) -> list[int]:
     first = max(len(body) - _TAIL, 0)
     rows = [[cell for cell in row if cell] for row in body[first:].rows()]
     start = len(rows)
-    while start and len(rows[start - 1]) == 1:
+    while start and (len(rows[start - 1]) == 1 or _is_credit(rows[start - 1])):
         start -= 1
     if not start:
         return []
@@ -117,9 +114,15 @@ def _footnotes(body: Grid) -> list[int]:
         parted = body.lines[first + index] - body.lines[first + index - 1] > 1
         after_total = any(re.fullmatch(LABEL, cell) for cell in rows[index - 1])
         phrase = text.count(" ") > 2 or any(mark in text for mark in ":：。")
-        if _FOOTNOTE.fullmatch(text) or after_total or (parted and phrase):
+        if _is_credit(rows[index]) or _FOOTER.fullmatch(text) or after_total or (parted and phrase):
             return list(range(first + index, len(body)))
     return []
+
+
+def _is_credit(cells: Row) -> bool:
+    """Its commas may have split it into several cells, but none of them is a number."""
+    numeric = any(re.fullmatch(numbers.SHAPE, cell) for cell in cells)
+    return bool(_CREDIT.fullmatch(cells[0])) and not numeric
 
 
 def _repeats(body: Grid, names: Row) -> list[int]:

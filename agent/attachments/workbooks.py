@@ -68,8 +68,8 @@ def _rows(tab: CalamineSheet, merges: bool, sheet: Sheet) -> Iterator[list[Any]]
             spans[top].append((left - tab.start[1], bottom))
     labels: list[tuple[int, int, Any]] = []  # of the merged cells that reach down to this row
     filled = 0
-    for number, cells in enumerate(tab.iter_rows(preserve_errors=True)):
-        row: list[Any] = cells
+    rows: Iterator[list[Any]] = tab.iter_rows(preserve_errors=True)
+    for number, row in enumerate(rows):
         if CellError in map(type, row):
             row = [cell.value if isinstance(cell, CellError) else cell for cell in row]
         labels = [label for label in labels if label[1] >= number]
