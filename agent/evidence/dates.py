@@ -1,0 +1,68 @@
+"""What a written date or time can mean. A part that is not given is zero for dates, and left
+off for times."""
+
+import re
+from typing import NamedTuple
+
+MONTHS = "january february march april may june july august september october november december"
+_NUMBERS = {name[:3]: number for number, name in enumerate(MONTHS.split(), 1)}
+_NAMES = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS.split())
+# In lower case, "may" and "march" are verbs.
+_MONTH = rf"(?=[ADFJMNOSadfjnos])(?i:sept|{_NAMES})(?![A-Za-z])"
+_DAY = r"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?(?!\w|[.,:]\d|%)"
+_YEAR = r"(?:1[5-9]|2[01])\d\d(?!\d|[.,]\d{3})"
+_M, _D = r"(?:1[0-2]|0?[1-9])", r"(?:3[01]|[12]\d|0?[1-9])"
+
+DATE = (
+    rf"(?=\d)(?:{_YEAR}(?:-{_M}-{_D}|/{_M}/{_D}|\.{_M}\.{_D}|[-/](?:0[1-9]|1[0-2])(?!-))(?!\d)"
+    rf"|{_D}(?:/{_D}/(?:{_YEAR}|\d\d\b)|-{_D}-{_YEAR}|\.{_D}\.{_YEAR})|{_M}/{_YEAR}"
+    rf"|(?:{_YEAR} ?年 ?)?{_M} ?月(?: ?{_D} ?[日号號])?"
+    rf"|{_D}(?:st|nd|rd|th|\.)?(?: of |[ -]){_MONTH}(?:\.?,? {_YEAR}|-{_YEAR}|-\d\d\b)?"
+    rf"|{_D}(?:st|nd|rd|th)\b|{_D}[日号號])"
+    rf"|{_MONTH}\.?(?: (?:the )?{_DAY}(?:,? {_YEAR})?|(?:,| of)? {_YEAR})"
+)
+
+_HALF = r" ?(?i:[ap]m\b|[ap]\.m\.)"
+_HALVES = "上午|早上|凌晨|中午|下午|傍晚|晚上"
+_CLOCK = r"(?:2[0-4]|[01]?\d):[0-5]\d(?::[0-5]\d(?:\.\d++)?(?:Z|[-+]\d\d:?\d\d)?)?(?!\d)"
+TIME = (
+    rf"(?=[\d上早凌中下傍晚])(?:(?:{_HALVES}) ?)?"
+    rf"(?:{_CLOCK}(?:{_HALF})?|{_M}(?:\.[0-5]\d)?{_HALF}"
+    r"|(?:2[0-4]|[01]?\d)[点點时時](?:[0-5]?\d分|半)?)"
+)
+
+
+class Date(NamedTuple):
+    year: int
+    month: int
+    day: int
+
+
+def dates(token: str) -> list[Date]:
+    figures = re.findall(r"\d+", token)
+    year = next((int(figure) for figure in figures if len(figure) == 4), 0)
+    small = [int(figure) for figure in figures if len(figure) < 4]
+    words = re.findall("[a-z]{3}", token.lower())
+    month = next((_NUMBERS[word] for word in words if word in _NUMBERS), 0)
+    if len(small) + bool(month) == 3:
+        year = small.pop()
+        year += 2000 if year < 70 else 1900
+    if month:
+        return [Date(year, month, small[0] if small else 0)]
+    if len(small) == 1:
+        return [Date(year, small[0], 0) if year or "月" in token else Date(0, 0, small[0])]
+    first, second = small
+    if len(figures[0]) == 4 or "月" in token:
+        return [Date(year, first, second)]
+    return [Date(year, m, d) for m, d in ((first, second), (second, first)) if m <= 12]
+
+
+def times(token: str) -> list[tuple[int, ...]]:
+    """Hour, minute and perhaps second. The first reading takes the hour as it is written."""
+    hour, *rest = map(int, re.findall(r"\d+", token)[:3])
+    rest = rest or [30 if "半" in token else 0]
+    if re.search("[pP中下傍晚]", token):
+        return [(hour % 12 + 12 if hour != 11 or "中" not in token else hour, *rest)]
+    if re.search("[aA上早凌]", token):
+        return [(hour % 12, *rest)]
+    return [(hour, *rest), *([(hour + 12, *rest)] if hour < 12 and token[0] != "0" else [])]

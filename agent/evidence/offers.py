@@ -1,0 +1,76 @@
+"""What a source holds: the values and keys that claims may ask for, each with its place."""
+
+import re
+from collections.abc import Hashable, Iterator
+
+from agent.evidence import numbers
+from agent.evidence.dates import Date, dates, times
+from agent.evidence.tokens import TOKEN, address
+
+Offer = float | Hashable
+
+_SAID_NEGATIVE = re.compile(
+    r"(?:\b(?:minus|negative|f[ae]ll|down|drop|de(?:clin|creas|ficit)|los[st]|shr[ai]nk|lower)"
+    r"\w*(?: (?:by|of|was))?:? |零下|负|下[降跌滑]了?|减少了?|亏损|\((?=[$€£]?[\d,.]{3,20}\)))",
+    re.IGNORECASE | re.ASCII,
+)
+_STATED_SCALE = re.compile(
+    r"(?:in |[_(]|[$€£] ?)(thousand|million|billion|bn\b)|[(（:：](万|亿)", re.IGNORECASE
+)
+_HASH = re.compile(r"(?=.*[a-f])[\da-f-]{7,}")
+
+
+def offers(text: str) -> Iterator[tuple[Offer, re.Match[str]]]:
+    marks, seen = numbers.decimal_marks(text), set()
+    for token in TOKEN.finditer(text):
+        if token.lastgroup == "plain":
+            yield float(token[0]), token
+        elif token[0] not in seen:
+            seen.add(token[0])
+            for offer in _read(token, marks):
+                yield offer, token
+
+
+def implied_offers(text: str, negatives: bool) -> Iterator[tuple[Offer, re.Match[str]]]:
+    """Values whose scale stands in a heading, or whose sign is said in words."""
+    marks = numbers.decimal_marks(text)
+    if stated := _STATED_SCALE.search(text, 0, numbers.SAMPLE):
+        scale = 10 ** numbers.SCALES[(stated[1] or stated[2]).lower()]
+        yield from ((v * scale, token) for v, token in offers(text) if isinstance(v, float))
+    for word in _SAID_NEGATIVE.finditer(text) if negatives else ():
+        if (token := TOKEN.match(text, word.end())) and token.lastgroup in ("plain", "number"):
+            yield from ((-reading.value, token) for reading in numbers.readings(token[0], marks))
+
+
+def _read(token: re.Match[str], marks: str) -> Iterator[Offer]:
+    text = token[0]
+    match token.lastgroup:
+        case "number":
+            sign = -1 if numbers.is_negative(text) else 1
+            yield from (sign * reading.value for reading in numbers.readings(text, marks))
+            if _may_be_cells(token):
+                yield from map(float, re.findall(r"\d+(?:\.\d+)?", text))
+        case "date":
+            for year, month, day in dates(text):
+                yield from (Date(year, month, day), Date(year, month, 0), Date(0, month, day))
+                yield from (Date(0, month, 0), Date(0, 0, day))
+                yield float(year) if year else ("any year", month, day)
+        case "time":
+            for time in times(text):
+                yield from (("time", *time), ("time", *time[:2]))
+        case "url":
+            host, rest = address(text)
+            yield from ((host, rest), (host, rest.partition("?")[0]), (host, ""))
+        case "name":
+            yield from (text.lower(), text.lower().removeprefix("v"))
+            if not _HASH.fullmatch(text):  # the 1042 of INV-1042, and the 3.11 of v3.11.7
+                yield from map(float, re.findall(r"\d+\.\d+|\d{3,}", text))
+
+
+def _may_be_cells(token: re.Match[str]) -> bool:
+    """Whether 120,340 or 120 340 may be two cells of a row."""
+    text, (start, end) = token.string, token.span()
+    if "," not in token[0]:
+        return " " in token[0] and token[0][-1].isdigit()
+    opens_row = text[start - 1 : start] in ("", "\n", "[", "(")
+    return opens_row and text[end : end + 1] in ("", "\r", "\n", ",", "]", ")")
