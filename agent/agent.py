@@ -2,21 +2,21 @@
 
 import os
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from pathlib import Path
 
 from agent.approval import Policy
 from agent.commands import Commands
-from agent.errors import NotFound, StepglassError, StoreError
+from agent.errors import StepglassError
 from agent.events import Delta, Ended, Event, Resumed, Usage, new_id
 from agent.limits import Limits
 from agent.log import Log
-from agent.loop import Loop, Setup
+from agent.loop import Loop
 from agent.models.model import Model
+from agent.setup import Setup
 from agent.state import Run
 from agent.store import Store
 from agent.tools.tool import Tool
-from agent.watch import Watch
 
 Stream = Generator[Event | Delta, None, None]
 
@@ -84,36 +84,21 @@ class Agent(Commands):
     def _run(self, log: Log, run: str, message: str) -> Stream:
         with self.store.own(run):
             self._start(log, run, message, self.approval)
-            yield from self._drive(log, run)
+            yield from Loop(self.setup, log, run)
         yield from log.news()  # only now, so that whoever hears the last event can resume
 
     def _resume(self, log: Log, run: str) -> Stream:
-        seen = log.state.run(run).ended
+        root = log.state.run(run).lineage[-1]  # It drives its sub-agents.
+        run, seen = root.id, root.ended
         with self.store.own(run):
             log.reload()
             log.change(lambda: self._resuming(log, log.state.run(run), seen))
-            yield from self._drive(log, run)
+            yield from Loop(self.setup, log, run)
         yield from log.news()
 
     def _resuming(self, log: Log, run: Run, seen: Ended | None) -> list[Event]:
-        if run.status in ("answered", "stopped") or run.ended not in (None, seen):
+        if run.status in ("answered", "stopped") or run.blocked or run.ended not in (None, seen):
             return []
-        if run.status == "waiting" and len(run.pending) == sum(
-            call.asked is not None for call in run.open_calls
-        ):
-            return []  # Nothing has been decided since it paused.
-        if run is not log.state.runs[-1]:
+        if run is not log.state.runs[-1] or run.started.copied:
             raise StepglassError("The conversation has moved on. Send a new message instead.")
         return [*self._toggle(log.state, self.approval), Resumed(self.user, run=run.id)]
-
-    def _drive(self, log: Log, run: str) -> Iterator[Event | Delta]:
-        with Watch(lambda: self._is_stopped(run)) as watch:
-            yield from Loop(self.setup, log, run, watch)
-
-    def _is_stopped(self, run: str) -> bool:
-        try:
-            return self.store.summary(run).status == "stopped"
-        except NotFound:  # deleted
-            return True
-        except StoreError:  # The owner hears of that when it next writes.
-            return False

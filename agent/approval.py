@@ -46,21 +46,19 @@ class Gate:
         Refusals and questions come at once. Calls start in the model's order: a row of safe ones
         together, any other alone.
         """
-        rulings = [self.rule(call) for call in self.run.open_calls]
-        events: list[Event] = [event for event in rulings if isinstance(event, Asked | CallEnded)]
-        starting: list[CallStarted] = []
-        for event in rulings:
-            if isinstance(event, CallEnded):
-                continue
-            if not isinstance(event, CallStarted) or (starting and event.risk != "safe"):
-                break
-            starting.append(event)
-            if event.risk != "safe":
+        rulings = [(call, self.rule(call)) for call in self.run.open_calls]
+        events = [event for _, event in rulings if isinstance(event, Asked | CallEnded)]
+        row = [(call, event) for call, event in rulings if not isinstance(event, CallEnded)]
+        starting = []
+        for place, (call, event) in enumerate(row):
+            if isinstance(event, CallStarted) and (event.risk == "safe" or place == 0):
+                starting.append(event)
+            if not (call.child or (isinstance(event, CallStarted) and event.risk == "safe")):
                 break
         return [*events, *starting]
 
     def rule(self, call: Call) -> Asked | CallStarted | CallEnded | None:
-        if call.waiting:
+        if call.waiting or (call.child and call.child.blocked):
             return None
         if call.started and call.started.risk != "safe":
             return Asked(call.id, new_id(), unknown=INTERRUPTED, run=self.run.id)

@@ -1,9 +1,10 @@
 """What a person can do to a conversation. None of it needs a model, and any process may do it."""
 
 import getpass
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agent import prompts
 from agent.approval import scope_of
@@ -17,17 +18,23 @@ from agent.events import (
     Decided,
     Ended,
     Event,
+    Forked,
+    Imported,
     Observation,
     Renamed,
     Started,
     Verdict,
 )
 from agent.execution import as_json
+from agent.forks import Fork
 from agent.log import Log
 from agent.masking import Masker, carries_mask
 from agent.state import TITLE_LENGTH, Conversation, Pending, Run
 from agent.store import MemoryStore, Store
 from agent.tools.tool import Context, Preview, Tool
+
+if TYPE_CHECKING:
+    from agent.attachments import Attachment
 
 LONGEST_MESSAGE = 1_000_000  # characters
 
@@ -67,7 +74,7 @@ class Commands:
     def rename(self, conversation: str, title: str) -> None:
         if not (title := " ".join(self.mask.text(title).split())[:TITLE_LENGTH]):
             raise StepglassError("Type a name for the conversation.")
-        self._log(conversation).change(lambda: [Renamed(title)])
+        self._log(conversation).record(Renamed(title))
 
     def set_approval(self, conversation: str, on: bool) -> None:
         """Turning approval off releases no call that already waits, and leaves deny in force."""
@@ -75,11 +82,26 @@ class Commands:
         log.change(lambda: self._toggle(log.state, on))
 
     def configure(self, conversation: str, model: str, instructions: str) -> None:
-        self._log(conversation).change(lambda: [Configured(model, instructions.strip(), self.user)])
+        self._log(conversation).record(Configured(model, instructions.strip(), self.user))
+
+    def attach(
+        self, files: Iterable[Path | str], conversation: str | None = None
+    ) -> tuple[str, list["Attachment"]]:
+        """Reads files into a conversation, or a new one. Gives its id, and how each was read."""
+        from agent.attachments import attach
+
+        log = self._log(conversation)
+        folder = self.workspaces / log.state.id
+        self.workspaces.mkdir(mode=0o700, parents=True, exist_ok=True)
+        attached = []
+        for path in map(Path, files):
+            attached.append(attachment := attach(folder, path.name, path))
+            log.record(Attached(attachment.name, attachment.description, self.user))
+        return log.state.id, attached
 
     def announce(self, conversation: str, name: str, description: str) -> None:
         """Records an attachment, so that the model hears of it with the next message."""
-        self._log(conversation).change(lambda: [Attached(name, description, self.user)])
+        self._log(conversation).record(Attached(name, description, self.user))
 
     def decide(
         self,
@@ -109,7 +131,7 @@ class Commands:
                 edit = self._checked(pending.name, arguments)
             if verdict == "approved" and always:
                 scope = scope_of(self._tool(pending.name), edit or pending.arguments)
-            return [Decided(pending.call, verdict, self.user, edit, reason, scope, run=run)]
+            return [Decided(pending.call, verdict, self.user, edit, reason, scope, run=pending.run)]
 
         log.change(decision)
 
@@ -124,8 +146,48 @@ class Commands:
     def stop(self, run: str) -> Run:
         """Ends the run now, wherever it is running. A finished run stays as it is."""
         log = self._log_of(run)
-        log.change(lambda: self._stopping(log.state.run(run), "Stopped."))
+        log.change(lambda: self._stopping(log.state.run(run).lineage[-1], "Stopped."))
         return log.state.run(run)
+
+    def fork(
+        self,
+        run: str,
+        step: int = 0,
+        *,
+        message: str | None = None,
+        call: str | None = None,
+        arguments: Arguments | None = None,
+        observation: Observation | None = None,
+        model: str | None = None,
+        instructions: str | None = None,
+    ) -> Run:
+        """A new conversation that goes another way from `step` (counted from 0). Resume its run.
+
+        Give a new `message`; or a `call` of that step with new `arguments` or a new `observation`;
+        or neither, to ask the model again.
+        """
+        from agent.rewind import copy_files
+
+        conversation = self.store.summary(run).conversation
+        events = self.store.read(conversation)
+        source = Conversation.of(conversation, events)
+        _check_writable(source, "unchanged" if message is None else message)
+        fork = Fork(source, source.run(run), self.user, step, message, call, arguments, observation)
+        if call and arguments is not None:
+            fork.arguments = self._checked(fork.run.calls[call].name, arguments)
+        cut, log = fork.cut(events), self._log(None)
+        log.add(Forked(conversation, run, step, fork.change, self.user), *fork.copies(events[:cut]))
+        model = source.model if model is None else model
+        instructions = source.instructions if instructions is None else instructions
+        log.add(Configured(model, instructions, self.user), Renamed(f"Fork: {log.state.title}"))
+        until = events[cut].at if cut < len(events) else math.inf
+        folders = self.workspaces / conversation, self.workspaces / log.state.id
+        try:
+            copy_files(*folders, until, fork.undone_calls(), log.state.attachments)
+        except OSError as error:
+            raise StepglassError(f"The files could not be copied for the fork: {error}") from None
+        log.commit()
+        return log.state.runs[-1]
 
     def _start(self, log: Log, run: str, message: str, approval: bool | None) -> None:
         def events() -> Iterator[Event]:
@@ -136,12 +198,7 @@ class Commands:
             yield from self._toggle(log.state, approval)
             yield Started(message, self.user, run=run)
 
-        if not message.strip():
-            raise StepglassError("The message is empty. Type a question for the agent.")
-        if len(message) > LONGEST_MESSAGE:
-            raise StepglassError(
-                f"The message is over {LONGEST_MESSAGE:,} characters. Attach it as a file instead."
-            )
+        _check_writable(log.state, message)
         log.change(events)
 
     def _stopping(self, run: Run, why: str) -> Iterator[Event]:
@@ -149,6 +206,8 @@ class Commands:
         if run.ended:
             return
         for call in run.open_calls:
+            if call.child:
+                yield from self._stopping(call.child, why)
             if (call.started and call.started.risk != "safe") or call.earlier:
                 unknown = Observation(False, message=prompts.STOPPED_MIDWAY)
                 yield CallEnded(call.id, "unknown", unknown, "risky", run=run.id)
@@ -183,6 +242,17 @@ class Commands:
 
     def _log_of(self, run: str) -> Log:
         return self._log(self.store.summary(run).conversation)
+
+
+def _check_writable(conversation: Conversation, message: str) -> None:
+    if isinstance(conversation.origin, Imported):
+        raise StepglassError("An imported conversation can only be read. Start a new one.")
+    if not message.strip():
+        raise StepglassError("The message is empty. Type a question for the agent.")
+    if len(message) > LONGEST_MESSAGE:
+        raise StepglassError(
+            f"The message is over {LONGEST_MESSAGE:,} characters. Attach it as a file instead."
+        )
 
 
 def _pending(run: Run, id: str) -> Pending:

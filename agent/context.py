@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from agent.events import Event, Noted, Requested
+from agent.events import Equipped, Event, Noted, Requested
 from agent.history import History
 from agent.log import Log
 from agent.masking import Masker
@@ -16,7 +16,8 @@ from agent.models.failures import ModelError
 from agent.models.model import BYTES_PER_TOKEN, Model
 from agent.models.protocol import Tools
 from agent.observations import PAGER, page_size, pager
-from agent.state import Conversation, Run, Step
+from agent.setup import Setup
+from agent.state import Conversation, Run, Step, Thread
 from agent.tools.tool import Tool
 
 FULL = 0.8  # of the window; the rest is for the reply
@@ -24,21 +25,26 @@ SMALLEST_WINDOW = 256  # tokens
 
 
 class Prompt:
-    def __init__(self, model: Model, instructions: str, log: Log) -> None:
-        self.model = model
-        self.instructions = instructions
+    def __init__(self, setup: Setup, log: Log, run: str) -> None:
+        self.setup = setup
+        self.model = model = setup.model
         self.log = log
+        self.run = run
         self.protocol = model.protocol
         self.head = ""
         self.tools: Tools = {}  # as offered in the request
         self.bytes_per_token = BYTES_PER_TOKEN
-        trimmed = log.state.trimmed
+        trimmed = self.thread.trimmed
         learned = trimmed.window if trimmed and trimmed.model == model.name else None
         self.window = min(filter(None, (model.context_window, learned)), default=None)
         self._history = self._new_history()
         self._history_shape: tuple[object, ...] = ()
         self._head_shape: tuple[object, ...] = ()
         self._overflowed = ""  # the body that the endpoint last found too long
+
+    @property
+    def thread(self) -> Thread:
+        return self.log.state.thread(self.run)
 
     @property
     def tokens(self) -> int:
@@ -50,16 +56,16 @@ class Prompt:
 
     def update(self, usable: Tools) -> None:
         """Catches up with the record, starting afresh if anything that shapes it has changed."""
-        state = self.log.state
-        shape = (self.model.protocol, state.trimmed, self.window)
+        thread = self.thread
+        shape = (self.model.protocol, thread.trimmed, self.window)
         if shape != self._history_shape:
             self._history_shape, self.protocol = shape, self.model.protocol
             self._history = self._new_history()
-        self._history.catch_up(state)
+        self._history.catch_up(thread)
         self.tools = usable
-        if self._history.has_cut or state.trimmed:
+        if self._history.has_cut or thread.trimmed:
             self.tools = {**usable, PAGER: self.pager}
-        instructions = f"{self.instructions}\n\n{state.instructions}".strip()
+        instructions = f"{self.setup.instructions}\n\n{self.log.state.instructions}".strip()
         if (head_shape := (self.protocol, instructions, *self.tools)) != self._head_shape:
             self._head_shape = head_shape
             self.head = head(self.model, self.tools, instructions, self.log.mask)
@@ -69,23 +75,27 @@ class Prompt:
         return pager(page_size(self.window))
 
     def request(self, run: Run) -> list[Event]:
-        """The record of the request, and of why it is in this protocol."""
-        state, messages = self.log.state, self._history.messages
-        kept = min(len(messages), len(state.messages))
-        if messages[:kept] != state.messages[:kept]:
-            kept = next(n for n in range(kept) if messages[n] != state.messages[n])
+        """The record of the request, and of what shaped it."""
+        thread, messages = self.thread, self._history.messages
+        kept = min(len(messages), len(thread.messages))
+        if messages[:kept] != thread.messages[:kept]:
+            kept = next(n for n in range(kept) if messages[n] != thread.messages[n])
         request = Requested(
             self.model.name,
             self.model.base_url,
             self.protocol.name,
-            "" if self.head == state.head else self.head,
+            "" if self.head == thread.head else self.head,
             kept,
             messages[kept:],
             run=run.id,
         )
+        events: list[Event] = []
         if self.model.notice and not run.request:
-            return [Noted("adapted", self.model.notice, run=run.id), request]
-        return [request]
+            events.append(Noted("adapted", self.model.notice, run=run.id))
+        equipment = self.setup.equipment(self.tools, self.protocol, self.window)
+        if equipment != thread.equipment:
+            events.append(Equipped(equipment, run=run.id))
+        return [*events, request]
 
     def calibrate(self, tokens: int) -> None:
         """Learns the size of a token from the endpoint's count for the last request."""
@@ -95,9 +105,9 @@ class Prompt:
 
     def adapt(self, error: ModelError) -> str | None:
         """Learns the window from an overflow, unless shrinking the request has stopped helping."""
-        if error.kind != "overflow" or body(self.log.state) == self._overflowed:
+        if error.kind != "overflow" or body(self.thread) == self._overflowed:
             return None
-        self._overflowed = body(self.log.state)
+        self._overflowed = body(self.thread)
         self.model.context_window = error.window or self.model.context_window
         self.window = max(SMALLEST_WINDOW, error.window or int(self.tokens * 0.9))
         # The request is over the window, whatever our estimate said.
@@ -120,16 +130,16 @@ def head(model: Model, tools: Tools, instructions: str, mask: Masker) -> str:
     return whole.decode().removesuffix("]}")
 
 
-def body(state: Conversation) -> str:
+def body(thread: Thread) -> str:
     """The latest request, exactly as it was sent."""
-    return ",".join([state.head, *state.messages]) + "]}"
+    return ",".join([thread.head, *thread.messages]) + "]}"
 
 
-def request_of(conversation: str, events: Iterable[Event], request: Requested) -> str:
+def request_of(events: Iterable[Event], request: Requested) -> str:
     """An earlier request, exactly as it was sent."""
-    state = Conversation(conversation)
+    state = Conversation("")
     for event in events:
         state.apply(event)
         if event == request:
             break
-    return body(state)
+    return body(state.thread(request.run))

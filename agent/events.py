@@ -49,7 +49,20 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
     id: str = field(default_factory=new_id)
     problem: str = ""
     provider_id: str = ""
+    raw: str = ""  # the arguments as received, where they were not plain JSON
     echo: dict[str, Any] = {}  # signatures, to be returned to the endpoint that sent them
+
+
+class Equipment(Struct, frozen=True, omit_defaults=True):
+    """What a run works with: enough to make its requests again without its model or tools."""
+
+    tools: list[tuple[str, str, dict[str, Any]]]  # name, description, parameters
+    instructions: str
+    limits: dict[str, Any]
+    options: dict[str, Any]  # sent with each request, such as a temperature
+    quirks: list[str]
+    window: int | None
+    prices: tuple[float, float] | None
 
 
 class Delta(Struct, frozen=True):
@@ -62,12 +75,30 @@ class Delta(Struct, frozen=True):
 class Recorded(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind", tag=True):
     run: str = ""  # empty for events of the conversation as a whole
     at: float = field(default_factory=time.time)
+    copied: bool = False  # It happened elsewhere, and came here by a fork or an import.
 
 
 class Opened(Recorded, frozen=True):
     """The first event of every conversation."""
 
     owner: str
+
+
+class Forked(Recorded, frozen=True):
+    """This conversation began as a copy of another, up to a step of the run `source`."""
+
+    conversation: str
+    source: str
+    step: int  # from 0
+    change: str  # what is different, in words
+    by: str
+
+
+class Imported(Recorded, frozen=True):
+    """This conversation came from another installation. It can be read, but never go on."""
+
+    conversation: str  # its id there
+    by: str
 
 
 class Renamed(Recorded, frozen=True):
@@ -96,11 +127,18 @@ class Attached(Recorded, frozen=True):
 
 
 class Started(Recorded, frozen=True):
-    """A user's message starts a run."""
+    """A user's message starts a run. So does a fork, or a `call` that delegates a task."""
 
     message: str
     by: str
     parent: str = ""
+    call: str = ""
+
+
+class Equipped(Recorded, frozen=True):
+    """Recorded before a request whenever the equipment has changed."""
+
+    equipment: Equipment
 
 
 class Requested(Recorded, frozen=True):
@@ -185,6 +223,7 @@ class CallEnded(Recorded, frozen=True):
     risk: Risk = "safe"
     seconds: float | None = None
     shown: int | None = None  # how many characters the model got, if not all
+    edited_by: str = ""  # who wrote this observation in place of the tool, in a fork
 
 
 class Paused(Recorded, frozen=True):
@@ -211,11 +250,14 @@ class Deleted(Recorded, frozen=True):
 
 Event = (
     Opened
+    | Forked
+    | Imported
     | Renamed
     | Configured
     | ApprovalSet
     | Attached
     | Started
+    | Equipped
     | Requested
     | Replied
     | Noted

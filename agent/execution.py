@@ -20,12 +20,12 @@ from agent.errors import StepglassError
 from agent.events import Asked, CallEnded, Observation, new_id
 from agent.observations import as_text
 from agent.state import Call
-from agent.tools.tool import Context, Tool
+from agent.tools.tool import Context, Tool, Unfinished
 from agent.watch import TICK, Watch
 
 LARGEST_RESULT = 50_000_000  # bytes of JSON
 
-Result = Observation | TimeoutError | ConnectionError
+Result = Observation | TimeoutError | ConnectionError | Unfinished
 
 
 def execute(
@@ -51,8 +51,8 @@ def execute(
             if time.monotonic() - began < timeout:
                 continue
             result = TimeoutError(f"It timed out after {timeout:g} s.")
-        if id in running:
-            yield _ending(running.pop(id), result, time.monotonic() - began, page)
+        if (ended := running.pop(id, None)) and not isinstance(result, Unfinished):
+            yield _ending(ended, result, time.monotonic() - began, page)
 
 
 def _invoke(tool: Tool, call: Call, context: Context) -> Result:
@@ -61,7 +61,7 @@ def _invoke(tool: Tool, call: Call, context: Context) -> Result:
         value = tool.invoke(msgspec.to_builtins(call.arguments), context)
     except (ConnectionRefusedError, StepglassError) as error:
         return Observation(False, message=str(error))
-    except (TimeoutError, ConnectionError) as error:
+    except (TimeoutError, ConnectionError, Unfinished) as error:
         return error
     except BaseException as error:  # even `sys.exit`, which must not end the run
         return Observation(False, message=prompts.raised(error))

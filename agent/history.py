@@ -9,7 +9,7 @@ import msgspec
 from agent import prompts
 from agent.models.protocol import Message, Protocol, assistant, user
 from agent.observations import for_model, page_size
-from agent.state import Conversation, Run, Step
+from agent.state import Run, Step, Thread
 
 LONGEST_BAD_REPLY = 1000  # characters replayed of a reply that could not be read
 
@@ -29,8 +29,8 @@ class History:
         self._place: tuple[int, int] | None = None  # the next run and step to encode
         self._ids: set[str] = set()
 
-    def catch_up(self, conversation: Conversation) -> None:
-        runs, trimmed = conversation.runs, conversation.trimmed
+    def catch_up(self, thread: Thread) -> None:
+        runs, trimmed = thread.runs, thread.trimmed
         if self._place is None:
             self._place = (trimmed.runs, trimmed.steps) if trimmed else (0, 0)
             self._add([_question(runs[self._place[0]], trimmed.summary if trimmed else "")])

@@ -16,14 +16,15 @@ class Limits:
 
     def reached(self, run: Run, model: Model) -> str | None:
         """Which limit the run has reached, as a sentence for the user."""
-        steps, tokens, seconds = run.continued_at
-        if len(run.steps) - steps >= self.steps:
+        if len(run.steps) - run.continued_at[0] >= self.steps:
             return f"The agent reached its limit of {self.steps} steps without an answer."
-        if self.tokens and run.tokens - tokens >= self.tokens:
+        root = run.lineage[-1]  # Sub-agents draw on its budgets.
+        _, since, seconds = root.continued_at
+        if self.tokens and sum(usage.total for usage in root.spent[since:]) >= self.tokens:
             return f"The agent used its budget of {self.tokens:,} tokens without an answer."
-        if self.seconds and run.seconds - seconds >= self.seconds:
+        if self.seconds and root.seconds - seconds >= self.seconds:
             return f"The agent used its budget of {self.seconds:g} seconds without an answer."
-        if self.cost and sum(model.cost(s.reply.usage) for s in run.steps[steps:]) >= self.cost:
+        if self.cost and sum(map(model.cost, root.spent[since:])) >= self.cost:
             return f"The agent used its budget of ${self.cost:g} without an answer."
         if is_hopeless(run):
             return "The agent kept repeating the same call, so it was paused."

@@ -58,10 +58,14 @@ class Log:
         self._news += events
         return True
 
-    def change(self, decide: Callable[[], Iterable[Event]] = tuple) -> None:
+    def change(self, decide: Callable[[], Iterable[Event]]) -> None:
         """Commits what `decide` makes of the state, asking it again until that state is current."""
         while not self.commit(*decide()):
             pass
+
+    def record(self, *events: Event) -> None:
+        """Commits events that hold whatever else has been written."""
+        self.change(lambda: events)
 
     def reload(self) -> None:
         self.state = Conversation.of(self.state.id, self.store.read(self.state.id))

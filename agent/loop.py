@@ -4,52 +4,42 @@ The loop keeps no place of its own. Each turn looks at the record and does the n
 resuming after an approval or a crash is this same loop, reading the same events.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from agent.approval import Gate, Policy
+from agent.approval import Gate
 from agent.context import Prompt, body
 from agent.events import CallStarted, Delta, Ended, Event, Noted, Paused
 from agent.execution import execute
-from agent.limits import Limits
 from agent.log import Log
+from agent.masking import masked_live
 from agent.models.failures import ModelError, back_off
-from agent.models.model import Model
 from agent.observations import PAGER, page_size
+from agent.setup import Setup
 from agent.state import Run
 from agent.tools.tool import Context, Tool
 from agent.trimming import trim
-from agent.watch import Stopped, Watch
-
-
-@dataclass(frozen=True)
-class Setup:
-    """What a run works with."""
-
-    model: Model
-    tools: Sequence[Tool]
-    policy: Mapping[str, Policy]
-    limits: Limits
-    instructions: str
-    workspaces: Path
+from agent.watch import Stopped, watching
 
 
 class Loop:
-    def __init__(self, setup: Setup, log: Log, run: str, watch: Watch) -> None:
+    def __init__(self, setup: Setup, log: Log, run: str) -> None:
         self.setup = setup
         self.model = setup.model
         self.log = log
         self.id = run
-        self.watch = watch
-        self.prompt = Prompt(setup.model, setup.instructions, log)
+        self.watch = watching(log.store, run)
+        self.prompt = Prompt(setup, log, run)
         self.failures = 0  # since the last reply
         self.streamed: list[str] = []  # of an answer that is not recorded yet
 
     def __iter__(self) -> Iterator[Event | Delta]:
+        with self.watch:
+            yield from self.turns()
+
+    def turns(self) -> Iterator[Event | Delta]:
         while self.run.status == "running":
             yield from self.log.news()
             try:
@@ -73,10 +63,9 @@ class Loop:
             yield from self.listen()
 
     def listen(self) -> Iterator[Delta]:
-        request, tools = body(self.log.state).encode(), self.prompt.tools
-        for piece in self.model.ask(
-            self.prompt.protocol, request, tools, self.watch, self.failures
-        ):
+        request, tools = body(self.prompt.thread).encode(), self.prompt.tools
+        reply = self.model.ask(self.prompt.protocol, request, tools, self.watch, self.failures)
+        for piece in masked_live(reply, self.log.mask):
             if isinstance(piece, Delta):
                 if piece.kind == "answer":
                     self.streamed.append(piece.text)
@@ -87,9 +76,7 @@ class Loop:
         self.failures, self.streamed = 0, []
 
     def act(self) -> Iterator[Event]:
-        tools = self.tools()
-        if any(call.name == PAGER for call in self.run.open_calls):
-            tools[PAGER] = self.prompt.pager
+        tools = self.usable()
         events = Gate(tools, self.setup.policy, self.run, self.context).next_events()
         if not self.log.commit(*events or [Paused(run=self.id)]):
             return
@@ -102,7 +89,7 @@ class Loop:
     def observe(self, ended: Event, alone: bool) -> Iterator[Event]:
         self.log.add(ended)
         if not alone:  # Otherwise it goes with the next commit, which follows at once.
-            self.log.change()
+            self.log.record()
             yield from self.log.news()
             if self.run.status != "running":
                 raise Stopped
@@ -122,7 +109,7 @@ class Loop:
         elif (wait := back_off(error, self.failures)) is not None:
             self.failures += 1
             self.log.add(Noted("retry", f"{error} Trying again in {wait:.2g} s.", run=self.id))
-            self.log.change()
+            self.log.record()
             yield from self.log.news()
             with suppress(Stopped):  # The next commit finds out.
                 self.watch.sleep(wait)
@@ -134,7 +121,7 @@ class Loop:
         self.log.reload()
         if text := "".join(self.streamed):
             note = Noted("stopped", "The reply was stopped part-way.", text, run=self.id)
-            self.log.change(lambda: [note])
+            self.log.record(note)
 
     @property
     def run(self) -> Run:
@@ -142,7 +129,8 @@ class Loop:
 
     @property
     def context(self) -> Context:
-        return Context(self.log.state, self.setup.workspaces / self.log.state.id)
+        state = self.log.state
+        return Context(state, self.setup.workspaces / state.id, run=self.id, engine=self)
 
     def tools(self) -> dict[str, Tool]:
         """The tools that are of use right now."""
@@ -152,3 +140,8 @@ class Loop:
             if self.setup.policy.get(tool.name) != "deny"
             and (not tool.offered or tool.offered(self.context))
         }
+
+    def usable(self) -> dict[str, Tool]:
+        """Those, and the pager: the prompt offers it by itself, once something has been cut."""
+        paging = any(call.name == PAGER for call in self.run.open_calls)
+        return self.tools() | ({PAGER: self.prompt.pager} if paging else {})

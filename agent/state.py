@@ -13,7 +13,11 @@ from agent.events import (
     Configured,
     Decided,
     Ended,
+    Equipment,
+    Equipped,
     Event,
+    Forked,
+    Imported,
     Noted,
     Opened,
     Paused,
@@ -25,6 +29,7 @@ from agent.events import (
     Status,
     ToolCall,
     Trimmed,
+    Usage,
 )
 
 TITLE_LENGTH = 80
@@ -42,6 +47,7 @@ class Call:
     started: CallStarted | None = None
     ended: CallEnded | None = None
     earlier: tuple["Call", ...] = ()  # attempts whose outcome nobody knew
+    child: "Run | None" = None  # the sub-agent's run, if the call delegated
 
     @property
     def id(self) -> str:
@@ -54,6 +60,10 @@ class Call:
     @property
     def edited(self) -> bool:
         return self.arguments != self.proposed.arguments
+
+    @property
+    def copied(self) -> bool:
+        return bool(self.ended and self.ended.copied)
 
     @property
     def waiting(self) -> bool:
@@ -69,6 +79,7 @@ class Pending:
     name: str
     arguments: Arguments
     unknown: str = ""
+    run: str = ""
 
 
 @dataclass(slots=True)
@@ -97,15 +108,12 @@ class Run:
     attachments: list[Attached] = field(default_factory=list)
     notes: list[Noted | Trimmed] = field(default_factory=list)  # since the last step
     request: Requested | None = field(default=None, repr=False)  # the latest
+    above: "Run | None" = field(default=None, repr=False, compare=False)  # which delegated to it
+    spent: list[Usage] = field(default_factory=list, repr=False)  # by it and its sub-agents
     tokens: int = 0
     seconds: float = 0.0  # at work, so not counting time spent waiting for a person
-    continued_at: tuple[int, int, float] = (0, 0, 0.0)  # the steps, tokens and seconds by then
+    continued_at: tuple[int, int, float] = (0, 0, 0.0)  # the steps, usages and seconds by then
     _last_at: float = 0.0
-
-    @classmethod
-    def of(cls, conversation: str, events: Iterable[Event]) -> "Run":
-        """The run that one run's events describe."""
-        return Conversation.of(conversation, events).runs[0]
 
     @property
     def message(self) -> str:
@@ -126,16 +134,31 @@ class Run:
 
     @property
     def pending(self) -> list[Pending]:
-        return [
-            Pending(call.asked.id, call.id, call.name, call.arguments, call.asked.unknown)
-            for call in self.open_calls
-            if call.asked and call.waiting
-        ]
+        """The questions for a person, its sub-agents' among them."""
+        pending = []
+        for call in self.open_calls:
+            if call.asked and call.waiting:
+                question = (call.asked.id, call.id, call.name, call.arguments, call.asked.unknown)
+                pending.append(Pending(*question, run=self.id))
+            elif call.child:
+                pending += call.child.pending
+        return pending
+
+    @property
+    def blocked(self) -> bool:
+        """Whether it waits, and nothing has been decided since it paused."""
+        return self.status == "waiting" and all(
+            call.child.blocked if call.child else not call.decided for call in self.open_calls
+        )
+
+    @property
+    def lineage(self) -> list["Run"]:
+        """This run, then each above it. The last is the one that a person started."""
+        return [self, *self.above.lineage] if self.above else [self]
 
     def apply(self, event: Event) -> None:
-        if self.status == "running" and not isinstance(event, Resumed):
-            self.seconds += max(0.0, event.at - (self._last_at or self.started.at))
-        self._last_at = event.at
+        for run in self.lineage:
+            run._account(event)
         match event:
             case Requested():
                 self.request = event
@@ -145,7 +168,8 @@ class Run:
                 self.calls.update((call.id, call) for call in calls)
                 self.steps.append(Step(self.request, event, calls, self.notes))
                 self.notes = []
-                self.tokens += event.usage.total
+                if event.copied:
+                    self.continued_at = (len(self.steps), 0, 0.0)
             case CallStarted():
                 self.calls[event.call].started = event
             case CallEnded():
@@ -160,36 +184,53 @@ class Run:
                 call.decided = event
                 if event.arguments is not None:
                     call.arguments = event.arguments
-            case Noted():
+            case Noted() | Trimmed():
                 self.notes.append(event)
-            case Trimmed():
-                self.notes.append(event)
-                self.tokens += event.usage.total
             case Paused():
                 self.status = "waiting"
             case Resumed():
                 if self.ended:
-                    self.continued_at = (len(self.steps), self.tokens, self.seconds)
+                    self.continued_at = (len(self.steps), len(self.spent), self.seconds)
                 self.status, self.ended = "running", None
             case Ended():
                 self.status, self.ended = event.status, event
 
+    def _account(self, event: Event) -> None:
+        if event.copied and not self.started.copied:
+            return  # A fork did not spend what it inherited.
+        if self.status == "running" and not isinstance(event, Resumed):
+            self.seconds += max(0.0, event.at - (self._last_at or self.started.at))
+        self._last_at = max(self._last_at, event.at)
+        if usage := getattr(event, "usage", None):
+            self.spent.append(usage)
+            self.tokens += usage.total
 
-@dataclass(slots=True)
-class Conversation:
+
+@dataclass(kw_only=True)
+class Thread:
+    """The runs that one model context holds: a conversation's, or a single sub-agent's."""
+
+    runs: list[Run] = field(default_factory=list)
+    equipment: Equipment | None = None
+    trimmed: Trimmed | None = None
+    head: str = ""  # the latest request, in the two parts that `Requested` describes
+    messages: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Conversation(Thread):
     id: str
     length: int = 0  # in events
     owner: str = ""
     title: str = ""
-    runs: list[Run] = field(default_factory=list)
+    origin: Forked | Imported | None = None
     approval: ApprovalSet | None = None  # never set means on
     always: dict[str, str] = field(default_factory=dict)  # what is allowed, and by whom
     attachments: dict[str, Attached] = field(default_factory=dict)
-    trimmed: Trimmed | None = None
     model: str = ""  # empty for the default one
     instructions: str = ""
-    head: str = ""  # the latest request, in the two parts that `Requested` describes
-    messages: list[str] = field(default_factory=list)
+    all_runs: dict[str, Run] = field(default_factory=dict)  # those of sub-agents too
+    _sub_threads: dict[str, Thread] = field(default_factory=dict)
     _unannounced: dict[str, Attached] = field(default_factory=dict)
 
     @classmethod
@@ -204,32 +245,49 @@ class Conversation:
         return self.approval is None or self.approval.on
 
     def run(self, id: str) -> Run:
-        return next(run for run in reversed(self.runs) if run.id == id)
+        return self.all_runs[id]
+
+    def thread(self, run: str) -> Thread:
+        return self._sub_threads.get(run, self)
 
     def apply(self, event: Event) -> None:
         self.length += 1
         match event:
             case Started():
-                self.title = self.title or " ".join(event.message[:TITLE_LENGTH].split())
-                attachments = list(self._unannounced.values())
-                self.runs.append(Run(event.run, self.id, event, attachments=attachments))
-                self._unannounced = {}
+                self._start(event)
             case Requested():
-                self.head = event.head or self.head
-                self.messages[event.kept :] = event.added
-            case Decided() if event.always:
+                thread = self.thread(event.run)
+                thread.head = event.head or thread.head
+                thread.messages[event.kept :] = event.added
+            case Trimmed():
+                self.thread(event.run).trimmed = event
+            case Equipped():
+                self.thread(event.run).equipment = event.equipment
+            case Decided() if event.always and not event.copied:
                 self.always[event.always] = event.by
             case ApprovalSet():
                 self.approval = event
             case Attached():
                 self.attachments[event.name] = self._unannounced[event.name] = event
-            case Trimmed():
-                self.trimmed = event
             case Opened():
                 self.owner = event.owner
+            case Forked() | Imported():
+                self.origin = event
             case Configured():
                 self.model, self.instructions = event.model, event.instructions
             case Renamed():
                 self.title = event.title
         if event.run:
             self.run(event.run).apply(event)
+
+    def _start(self, event: Started) -> None:
+        run = self.all_runs[event.run] = Run(event.run, self.id, event)
+        if event.call:
+            run.above = self.run(event.parent)
+            run.above.calls[event.call].child = run
+            run.attachments = list(self.attachments.values())
+            self._sub_threads[run.id] = Thread(runs=[run])
+        else:
+            self.title = self.title or " ".join(event.message[:TITLE_LENGTH].split())
+            run.attachments, self._unannounced = list(self._unannounced.values()), {}
+            self.runs.append(run)

@@ -74,7 +74,7 @@ class MemoryStore:
         return self._runs[run]
 
     def runs(self) -> list[Run]:
-        return list(self._runs.values())[::-1]
+        return [r for r in reversed(self._runs.values()) if not (r.above or r.started.copied)]
 
     def own(self, run: str) -> threading.Lock:
         with self._lock:

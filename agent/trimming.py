@@ -12,7 +12,7 @@ from agent.context import FULL, Prompt
 from agent.events import Trimmed, Usage
 from agent.models.failures import ModelError
 from agent.observations import as_text, for_model, page_size
-from agent.state import Conversation
+from agent.state import Thread
 from agent.watch import Watch
 
 # Shares of the room that the system prompt and tools leave.
@@ -26,14 +26,14 @@ Place = tuple[int, int]  # a run, and a step in it
 def trim(prompt: Prompt, watch: Watch) -> Trimmed | None:
     """None when there is nothing left to summarise."""
     assert prompt.window
-    state = prompt.log.state
+    thread = prompt.thread
     window = int(prompt.window * FULL * prompt.bytes_per_token)
     room = max(0, window - len(prompt.head))
-    turns = list(_turns(state, prompt.window))
+    turns = list(_turns(thread, prompt.window))
     keep, size = len(turns) - 1, len(turns[-1][1].encode())
     while keep > 0 and (size := size + len(turns[keep - 1][1].encode()) + OVERHEAD) < room * KEPT:
         keep -= 1
-    earlier = [state.trimmed.summary] if state.trimmed else []
+    earlier = [thread.trimmed.summary] if thread.trimmed else []
     if keep == 0 and len("".join(earlier).encode()) <= 2 * room * SUMMARY + OVERHEAD:
         return None
     old = earlier + [text for _, text in turns[:keep]]
@@ -41,14 +41,14 @@ def trim(prompt: Prompt, watch: Watch) -> Trimmed | None:
     what = {0: "the earlier summary", 1: "one earlier step"}.get(keep, f"{keep} earlier steps")
     message = f"To fit the context window, {what} gave way to {how}."
     runs, steps = turns[keep][0]
-    run = state.runs[-1].id
+    run = prompt.run
     return Trimmed(runs, steps, summary, message, prompt.model.name, prompt.window, usage, run=run)
 
 
-def _turns(state: Conversation, window: int) -> Iterator[tuple[Place, str]]:
+def _turns(thread: Thread, window: int) -> Iterator[tuple[Place, str]]:
     """Each step that the model still sees, as plain text. The first of a run has its question."""
-    first, skipped = (state.trimmed.runs, state.trimmed.steps) if state.trimmed else (0, 0)
-    for number, run in enumerate(state.runs[first:], first):
+    first, skipped = (thread.trimmed.runs, thread.trimmed.steps) if thread.trimmed else (0, 0)
+    for number, run in enumerate(thread.runs[first:], first):
         files = [attachment.description for attachment in run.attachments]
         question = f"User: {prompts.question(run.message, files)}\n"
         if not run.steps:

@@ -5,6 +5,9 @@ import threading
 import time
 from collections.abc import Callable
 
+from agent.errors import NotFound, StoreError
+from agent.store import Store
+
 TICK = 0.1  # seconds
 
 
@@ -44,3 +47,15 @@ class Watch:
             self.stopped = self.stopped or self._is_stopped()
             if (self.stopped or time.monotonic() > self.deadline) and (interrupt := self.interrupt):
                 interrupt()
+
+
+def watching(store: Store, run: str) -> Watch:
+    def is_stopped() -> bool:
+        try:
+            return store.summary(run).status == "stopped"
+        except NotFound:  # deleted
+            return True
+        except StoreError:  # The owner hears of that when it next writes.
+            return False
+
+    return Watch(is_stopped)

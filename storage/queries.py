@@ -29,10 +29,13 @@ class Queries:
         limit: int | None = None,
         offset: int = 0,
     ) -> list[RunRow]:
-        """Newest first."""
-        query = select(RunRow).order_by(col(RunRow.started_at).desc())
+        """Newest first, without those of sub-agents. A fork's past shows only in its own list."""
+        query = select(RunRow).where(RunRow.root == RunRow.id)
+        query = query.order_by(col(RunRow.started_at).desc())
         if conversation:
             query = query.where(RunRow.conversation == conversation)
+        else:
+            query = query.where(RunRow.origin != "copy")
         if status:
             query = query.where(RunRow.status == status)
         return self._all(query.limit(limit).offset(offset))

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from agent.events import Asked, CallEnded, CallStarted, Decided, Event, Replied
+from agent.events import Asked, CallEnded, CallStarted, Decided, Event, Forked, Imported, Replied
 from agent.state import Call, Conversation, Run
 
 Values = dict[str, Any]
@@ -18,11 +18,28 @@ def timestamp(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).isoformat(timespec="microseconds")[:-6] + "Z"
 
 
-def run_row(run: Run) -> Values:
+def conversation_row(state: Conversation) -> Values:
+    return {
+        "id": state.id,
+        "owner": state.owner,
+        "title": state.title,
+        "forked_from": state.origin.source if isinstance(state.origin, Forked) else None,
+        "imported": isinstance(state.origin, Imported),
+        "approval": state.approval_on,
+        "model": state.model,
+        "instructions": state.instructions,
+        "length": state.length,
+    }
+
+
+def run_row(state: Conversation, run: Run) -> Values:
+    copy = "import" if isinstance(state.origin, Imported) else "copy"
     return {
         "id": run.id,
         "conversation": run.conversation,
         "parent": run.started.parent or None,
+        "root": run.lineage[-1].id,
+        "origin": copy if run.started.copied else "own",
         "started_by": run.started.by,
         "started_at": timestamp(run.started.at),
         "status": run.status,
@@ -48,6 +65,9 @@ def changed_call_rows(state: Conversation, events: Sequence[Event]) -> Iterator[
 
 
 def call_rows(run: Run, call: Call) -> Iterator[Values]:
+    """None for a copied call: the log lists only what was proposed here."""
+    if call.copied:
+        return
     for attempt in call.earlier:
         yield _attempt_row(run, attempt) | {"outcome": "unknown"}
     yield _attempt_row(run, call)

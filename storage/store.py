@@ -24,7 +24,15 @@ from storage.chain import Chain
 from storage.database import Database, compiled, upsert
 from storage.memories import Memories
 from storage.queries import Queries
-from storage.rows import CONTENT, Values, call_rows, changed_call_rows, run_row, timestamp
+from storage.rows import (
+    CONTENT,
+    Values,
+    call_rows,
+    changed_call_rows,
+    conversation_row,
+    run_row,
+    timestamp,
+)
 from storage.tables import ConversationRow, EventRow, RunRow, ToolCallRow, table_of
 
 conversations, events = table_of(ConversationRow), table_of(EventRow)
@@ -44,7 +52,7 @@ LAST_EVENT = compiled(
 )
 _bodies = select(events.c.body).order_by(events.c.number)
 EVENTS_OF_CONVERSATION = compiled(_bodies.where(events.c.conversation == _id))
-EVENTS_OF_RUN = compiled(_bodies.where(events.c.run == _id))
+EVENTS_OF_RUN = compiled(_bodies.join(runs, runs.c.id == events.c.run).where(runs.c.root == _id))
 ERASE = [compiled(delete(table).where(table.c.conversation == _id)) for table in (events, runs)]
 
 _decode = msgspec.json.Decoder(Event).decode
@@ -67,17 +75,17 @@ class Store(Queries):
 
     def run(self, id: str) -> Run:
         """One run with its steps, read without the rest of its conversation."""
-        conversation = self.summary(id).conversation
-        if not (found := self._events(EVENTS_OF_RUN, id)):
+        summary = self.summary(id)
+        if not (found := self._events(EVENTS_OF_RUN, summary.root)):
             raise NotFound(f"There is no run {id}.")
-        return Run.of(conversation, found)
+        return Conversation.of(summary.conversation, found).run(id)
 
     def append(self, state: Conversation, new: Sequence[Event]) -> None:
         with self.database.transaction(synced=any(map(_must_reach_disk, new))) as sql:
             previous = _last_hash(sql, state.id, state.length - len(new))
             self._write(sql, state, new, previous)
-            touched = {event.run for event in new if event.run}
-            sql.executemany(SAVE_RUN, [run_row(state.run(id)) for id in touched])
+            touched = {run.id for event in new if event.run for run in state.run(event.run).lineage}
+            sql.executemany(SAVE_RUN, [run_row(state, state.run(id)) for id in touched])
             sql.executemany(SAVE_CALL, changed_call_rows(state, new))
 
     def delete(self, conversation: str, by: str) -> None:
@@ -85,7 +93,7 @@ class Store(Queries):
         state = Conversation.of(conversation, self.read(conversation))
         kept = [
             row | dict.fromkeys(CONTENT)
-            for run in state.runs
+            for run in state.all_runs.values()
             for call in run.calls.values()
             for row in call_rows(run, call)
         ]
@@ -123,17 +131,10 @@ class Store(Queries):
             place = {"conversation": state.id, "number": number, "run": event.run}
             rows.append(place | {"kind": type(event).__name__, "body": body.decode(), "hash": hash})
         sql.executemany(ADD_EVENT, rows)
-        now = timestamp(new[-1].at)
-        row = {
-            "id": state.id,
-            "owner": state.owner,
-            "title": state.title,
+        now = timestamp(max(event.at for event in new))
+        row = conversation_row(state) | {
             "updated_at": now,
             "deleted_at": now if isinstance(new[-1], Deleted) else None,
-            "approval": state.approval_on,
-            "model": state.model,
-            "instructions": state.instructions,
-            "length": state.length,
             "seal": self.chain.seal(state.id, state.length, hash),
         }
         sql.execute(SAVE_CONVERSATION, row)

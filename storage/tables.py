@@ -20,6 +20,8 @@ class ConversationRow(Row, table=True):
     title: str
     updated_at: str
     deleted_at: str | None = None
+    forked_from: str | None = None  # a run
+    imported: bool
     approval: bool
     model: str
     instructions: str
@@ -45,11 +47,14 @@ class RunRow(Row, table=True):
         Index("runs_by_time", "started_at"),
         Index("runs_by_conversation", "conversation", "started_at"),
         Index("runs_by_status", "status"),
+        Index("runs_by_root", "root"),
     )
 
     id: str = Field(primary_key=True)
     conversation: str
-    parent: str | None = None
+    parent: str | None = None  # the run that it was forked from, or that delegated to it
+    root: str  # itself or, for a sub-agent's run, the run that a person started
+    origin: str  # "own", "copy" (the past of a fork) or "import"
     started_by: str
     started_at: str
     status: str

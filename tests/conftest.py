@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from agent import Agent, Model, tool
+from agent.replay import replay
 from storage import Store
 from tests.endpoint import Endpoint
 
@@ -59,7 +60,9 @@ def make_agent(endpoint, store, sent, tmp_path):
         options = {"store": store, "workspaces": tmp_path / "workspaces", "user": "ada"} | options
         return Agent(model, [add, send, *tools], **options)
 
-    return make
+    yield make
+    for run in store.runs():  # Whatever a test put the engine through, it must replay the same.
+        assert replay(store, run.id).divergences == []
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ DROP = object()  # in a stream: close the connection
 
 @dataclass
 class Stream:
-    """A chunk is an event's JSON, a raw line, raw bytes, a pause in seconds or an Event to await."""
+    """A chunk is an event's JSON, a raw line, raw bytes, a pause or an Event to wait for."""
 
     chunks: list
     done: bool = True

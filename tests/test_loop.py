@@ -19,7 +19,7 @@ def test_thinks_acts_observes_and_answers(agent, endpoint):
     stream = list(agent.stream("What is 2 + 3?"))
 
     assert [type(event).__name__ for event in stream if not isinstance(event, Delta)] == [
-        *("Opened", "Started", "Requested", "Replied", "CallStarted", "CallEnded"),
+        *("Opened", "Started", "Equipped", "Requested", "Replied", "CallStarted", "CallEnded"),
         *("Requested", "Replied", "Ended"),
     ]
     assert "".join(e.text for e in stream if isinstance(e, Delta)) == "I should add.It is 5."
@@ -55,7 +55,7 @@ def test_the_record_gives_each_request_exactly(make_agent, endpoint, store):
     run = make_agent().run("加起来")
     make_agent(model=Model("other", endpoint.url, protocol="text")).run("Sure?", run.conversation)
     events = store.read(run.conversation)
-    requests = [request_of("", events, e) for e in events if isinstance(e, Requested)]
+    requests = [request_of(events, e) for e in events if isinstance(e, Requested)]
     assert [request.encode() for request in requests] == endpoint.bodies
 
 

@@ -125,7 +125,7 @@ def assistants(request):
 
 ODDITIES = {
     "Mistral's usage": lambda r: "stream_options" in r
-    and Refusal(422, {"message": {"detail": [{"type": "extra_forbidden", "loc": ["stream_options"]}]}}),
+    and Refusal(422, {"message": {"type": "extra_forbidden", "loc": ["stream_options"]}}),
     "Kimi's temperature": lambda r: "temperature" in r
     and refuse(400, "invalid temperature: only 1 is allowed for this model"),
     "Gemma's system role": lambda r: r["messages"][0]["role"] == "system"

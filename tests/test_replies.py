@@ -1,6 +1,7 @@
 """Replies in the shapes that providers really send, from the socket to the tool."""
 
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -165,7 +166,7 @@ def assemble(pieces):
 
 def split(whole, cuts):
     places = [0, *sorted(cut % (len(whole) + 1) for cut in cuts), len(whole)]
-    return [whole[a:b] for a, b in zip(places, places[1:], strict=False) if a < b]
+    return [whole[a:b] for a, b in pairwise(places) if a < b]
 
 
 @given(

@@ -77,7 +77,7 @@ def test_the_chain_follows_the_documented_recipe(agent, endpoint, store):
         message = f"event\n{run.conversation}\n{number}\n{previous}\n{body}"
         previous = hmac.new(key, message.encode(), "sha256").hexdigest()
         assert hash == previous
-    assert number == 9
+    assert number == 10
 
 
 def test_deleting_removes_the_content_and_keeps_the_calls(agent, endpoint, store):

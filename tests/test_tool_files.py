@@ -98,7 +98,8 @@ def test_a_failed_write_leaves_the_file_as_it_was(context, monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(ToolError, match="No space left"):
         save(context, "a.txt", b"new")
-    assert files(context.folder) == [file]
+    assert not list(context.folder.rglob("*.draft"))
+    assert files(context.workspace) == [file]
     assert file.read_bytes() == b"old"
 
 

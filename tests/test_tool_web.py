@@ -268,10 +268,8 @@ def test_scope_is_the_host_that_would_be_reached(url, host):
     )
 
 
-def risk(url, message, *events, parent=""):
-    return fetch_url.judge(
-        {"url": url}, context_of(Started(message, "me", parent, run="r"), *events)
-    )
+def risk(url, message, *events):
+    return fetch_url.judge({"url": url}, context_of(Started(message, "me", run="r"), *events))
 
 
 @pytest.mark.parametrize(
@@ -311,7 +309,12 @@ def test_any_other_url_is_risky(url):
 
 
 def test_a_url_that_a_model_gave_a_sub_agent_is_risky():
-    assert risk("https://a.test/?d=1", "Read https://a.test/?d=1", parent="p") == "risky"
+    handing = [
+        Requested("m", "", "native", "", 0, [], run="r"),
+        Replied(calls=[ToolCall("delegate", {}, "c")], run="r"),
+        Started("Read https://a.test/?d=1", "me", "r", "c", run="sub"),
+    ]
+    assert risk("https://a.test/?d=1", "Look into it", *handing) == "risky"
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from agent.approval import Policy
 from agent.tools.calculate import calculate
 from agent.tools.clock import current_time
 from agent.tools.data import DATA_TOOLS
+from agent.tools.delegate import delegate
 from agent.tools.documents import DOCUMENT_TOOLS
 from agent.tools.files import list_files, read_file, write_file
 from agent.tools.mcp import McpServers
@@ -52,6 +53,7 @@ class Toolbox:
             *(list_files, read_file, write_file, run_python),
             *web_tools(settings.allowed_hosts),
             *self._memory,
+            delegate,
             *DATA_TOOLS,
             *DOCUMENT_TOOLS,
         ]

@@ -6,7 +6,7 @@ imports the heavy libraries, so neither a file nor a query can take the app down
 
 from agent.attachments.formats import MAX_BYTES, SUFFIXES
 from agent.attachments.records import Attachment, Column, Excerpt, Options, Rows, Table
-from agent.attachments.shelf import attach, attachments, preview, reread
+from agent.attachments.shelf import attach, attachments, copy, preview, reread
 
 __all__ = [
     "MAX_BYTES",
@@ -19,6 +19,7 @@ __all__ = [
     "Table",
     "attach",
     "attachments",
+    "copy",
     "preview",
     "reread",
 ]

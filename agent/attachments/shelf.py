@@ -11,6 +11,7 @@ import tempfile
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -67,6 +68,15 @@ def reread(folder: Path, name: str, options: Options) -> Attachment:
     with _locks[folder]:
         original = _original(_directory(folder, name), name)
         return attach(folder, name, original, options)
+
+
+def copy(folder: Path, to: Path, names: Collection[str]) -> None:
+    """Gives another conversation these attachments, as they are read now."""
+    for name in names:
+        directory = _directory(folder, name)
+        _shelf(to).mkdir(mode=0o700, exist_ok=True)
+        shutil.copytree(directory, _shelf(to) / directory.name)
+        shutil.copy(_record_file(folder, name), _record_file(to, name))
 
 
 def attachments(folder: Path) -> list[Attachment]:

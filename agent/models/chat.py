@@ -1,5 +1,6 @@
 """Assembling a chat-completions stream. The protocols differ only in how they read the result."""
 
+import json
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -93,7 +94,10 @@ class ChatReader(Reader):
 def cut_off(reply: Replied, why: str) -> Replied:
     """Nothing in a reply that ran out of room is taken as final: more might have followed."""
     problem = prompts.FILTERED if why == "content_filter" else prompts.CUT_OFF
-    calls = [replace(call, arguments={}, problem=problem) for call in reply.calls]
+    calls = [
+        replace(call, arguments={}, problem=problem, raw=call.raw or json.dumps(call.arguments))
+        for call in reply.calls
+    ]
     return replace(reply, calls=calls, answer="", problem="" if calls else problem)
 
 

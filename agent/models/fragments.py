@@ -1,5 +1,6 @@
 """Putting streamed tool calls together, when ids and indexes may be missing, reused or shared."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agent.events import ToolCall
+from agent.events import Arguments, ToolCall
 from agent.models.reading import read_call
 from agent.tools.arguments import Schema
 
@@ -91,7 +92,15 @@ class Fragments:
         call = read_call(draft.name, raw, self.schemas)
         if call.problem and len(parts) > 1 and _cumulative(parts):
             call = read_call(draft.name, parts[-1], self.schemas)
-        return replace(call, provider_id=draft.id, echo=draft.echo)
+        odd = call.problem or not (isinstance(raw, str) and _is_json(raw, call.arguments))
+        return replace(call, provider_id=draft.id, echo=draft.echo, raw=str(raw) if odd else "")
+
+
+def _is_json(raw: str, arguments: Arguments) -> bool:
+    try:
+        return bool(json.loads(raw) == arguments)
+    except ValueError:
+        return False
 
 
 def _cumulative(parts: list[str]) -> bool:

@@ -6,16 +6,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from agent.errors import StepglassError
 from agent.events import Arguments, Risk
 from agent.state import Conversation
 from agent.tools.arguments import Schema, Signature, schema_checker
 
+if TYPE_CHECKING:
+    from agent.loop import Loop
+
 
 class ToolError(StepglassError):
     """Raised by a tool to fail with this message, which should tell the model what to do next."""
+
+
+class Unfinished(Exception):
+    """Raised by a safe tool whose call stays open, to be made again when the run goes on."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,8 @@ class Context:
     conversation: Conversation
     folder: Path  # the conversation's own folder; it may not exist yet
     call: str = ""
+    run: str = ""
+    engine: "Loop | None" = None  # for tools that are a part of it
 
     @property
     def workspace(self) -> Path:

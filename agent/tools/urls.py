@@ -60,8 +60,8 @@ def _canonical(text: str) -> str:
 
 
 def _given(conversation: Conversation) -> Iterator[str]:
-    for run in conversation.runs:
-        if not run.started.parent:  # A sub-agent's message was written by a model.
+    for run in conversation.all_runs.values():
+        if not run.started.call:  # A sub-agent's message was written by a model.
             yield from _typed(run.message)
         for call in run.calls.values():
             if call.name == "search_web" and call.ended and call.ended.observation.success:

@@ -1,15 +1,19 @@
 """A conversation's files. No path leads out of them, and no write loses what was there.
 
-What a call overwrites is kept at `versions/<call>/<number>/<path>` in the conversation's folder.
+What a call overwrites is kept at `versions/<call>/<number>/<path>` in the conversation's folder,
+and `versions/journal` lists every save, so that a fork can have the files as they once were.
 """
 
+import json
 import os
 import re
 import stat
 import tempfile
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from agent.errors import NotFound
@@ -67,11 +71,13 @@ def save(context: Context, path: str, data: bytes) -> Path:
     try:
         with _saving:
             place = writable(context.workspace, path)
+            copy = None
             if place.exists():
                 number = len(overwritten(context.folder, context.call))
                 slot = _shelf(context.folder, context.call) / f"{number:06}"
                 copy = slot / place.relative_to(context.workspace)
                 _write(copy, place.read_bytes(), context.folder)
+            _note(context, place, copy)
             _write(place, data, context.folder)
     except OSError as error:
         raise ToolError(f"{path} was not saved: {error.strerror}. Tell the user.") from None
@@ -95,6 +101,18 @@ def restore(folder: Path, call_id: str, number: int = 0) -> Path:
     version = versions[number]
     context = Context(Conversation(folder.name), folder, call_id)
     return save(context, version.path, version.copy.read_bytes())
+
+
+def journal(folder: Path) -> Path:
+    return folder / "versions" / "journal"
+
+
+def _note(context: Context, place: Path, before: Path | None) -> None:
+    file, copy = (p and p.relative_to(context.folder).as_posix() for p in (place, before))
+    entry = {"at": time.time(), "call": context.call, "file": file, "before": copy}
+    _make_folder(journal(context.folder).parent)
+    with open(journal(context.folder), "ab", opener=partial(os.open, mode=0o600)) as lines:
+        lines.write(json.dumps(entry).encode() + b"\n")
 
 
 def _names(path: str) -> list[str]:

@@ -23,7 +23,8 @@ def upgrade() -> None:
         Column("id", String, primary_key=True),
         *required(String, "owner", "title", "updated_at"),
         *optional(String, "deleted_at"),
-        *required(Boolean, "approval"),
+        *optional(String, "forked_from"),
+        *required(Boolean, "imported", "approval"),
         *required(String, "model", "instructions"),
         *required(Integer, "length"),
         *required(String, "seal"),
@@ -39,7 +40,7 @@ def upgrade() -> None:
         Column("id", String, primary_key=True),
         *required(String, "conversation"),
         *optional(String, "parent"),
-        *required(String, "started_by", "started_at", "status"),
+        *required(String, "root", "origin", "started_by", "started_at", "status"),
         *optional(String, "model"),
         *required(Integer, "steps", "tokens"),
         *required(Float, "seconds"),
@@ -64,4 +65,5 @@ def upgrade() -> None:
     op.create_index("runs_by_time", "runs", ["started_at"])
     op.create_index("runs_by_conversation", "runs", ["conversation", "started_at"])
     op.create_index("runs_by_status", "runs", ["status"])
+    op.create_index("runs_by_root", "runs", ["root"])
     op.create_index("tool_calls_by_time", "tool_calls", ["proposed_at"])
