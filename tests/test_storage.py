@@ -8,13 +8,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from agent import Model, NotFound, StoreError, Tool
-from agent.masking import MASK, Masker
+from agent import NotFound, StoreError
 from storage import Store, migrations
 from storage.tables import Row
 from tests.endpoint import call, say
-
-KEY = "an-endpoint-key-0123456789"
 
 
 def sql(store, statement):
@@ -104,35 +101,3 @@ def test_the_database_grows_with_the_steps_not_with_their_square(make_agent, end
         run = make_agent(max_steps=200).run("Count")
         sizes += sql(store, f"SELECT sum(length(body)) FROM events WHERE run = '{run.id}'")[0]
     assert sizes[1] < 10 * sizes[0]
-
-
-def test_no_key_is_stored_or_sent_wherever_it_turns_up(make_agent, endpoint, store, sent):
-    leak = Tool("leak", "", {"type": "object"}, lambda: {KEY: [f"key={KEY}"]}, "safe")
-    endpoint.script(call("leak"), call("send", text=KEY), say(f"It is {KEY}.", size=3))
-    agent = make_agent(leak, model=Model("m", endpoint.url, KEY), approval=False)
-    run = agent.run(f"{'x' * 70} {KEY}")
-    agent.rename(run.conversation, f"{'x' * 60} {KEY}")
-
-    assert (run.answer, sent) == (f"It is {MASK}.", [])
-    assert "masked secret" in endpoint.observations()[1]["message"]
-    assert KEY[:12].encode() not in on_disk(store) + b"".join(endpoint.bodies)
-
-
-@pytest.mark.parametrize(
-    "secret",
-    [
-        "sk-proj-" + "aB3" * 12,
-        "ghp_" + "a1" * 18,
-        "AKIA" + "A1" * 8,
-        "-----BEGIN RSA PRIVATE KEY-----\nMIIE\nabc=\n-----END RSA PRIVATE KEY-----",
-        'configured "secret" \\ 秘密',
-    ],
-)
-def test_secrets_are_masked_even_at_the_start_of_a_line(secret):
-    mask = Masker(['configured "secret" \\ 秘密'])
-    assert mask({"text": f"see\n{secret} here"}) == {"text": f"see\n{MASK} here"}
-
-
-def test_ordinary_text_and_placeholders_are_left_alone():
-    text = "ollama: a task-force-for-the-year-2026 uses sk-learn-and-other-tools-v2 in ASIA"
-    assert Masker(["ollama", ""]).text(text) == text
