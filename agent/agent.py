@@ -16,6 +16,7 @@ from agent.models.model import Model
 from agent.setup import Setup
 from agent.state import Run
 from agent.store import Store
+from agent.telemetry import exporting
 from agent.tools.tool import Tool
 
 Stream = Generator[Event | Delta, None, None]
@@ -82,7 +83,7 @@ class Agent(Commands):
         return self._resume(self._log_of(run), run)
 
     def _run(self, log: Log, run: str, message: str) -> Stream:
-        with self.store.own(run):
+        with self.store.own(run), exporting(log, run):
             self._start(log, run, message, self.approval)
             yield from Loop(self.setup, log, run)
         yield from log.news()  # only now, so that whoever hears the last event can resume
@@ -93,7 +94,8 @@ class Agent(Commands):
         with self.store.own(run):
             log.reload()
             log.change(lambda: self._resuming(log, log.state.run(run), seen))
-            yield from Loop(self.setup, log, run)
+            with exporting(log, run):
+                yield from Loop(self.setup, log, run)
         yield from log.news()
 
     def _resuming(self, log: Log, run: Run, seen: Ended | None) -> list[Event]:
