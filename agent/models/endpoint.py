@@ -1,7 +1,8 @@
 """HTTP to one endpoint, through the openai SDK's client.
 
-Bodies go out as ready bytes and streams are read raw, to their end: the SDK's own stream closes
-early, which costs a new connection for every step.
+A step's request goes out as ready bytes, under a URL and headers that the SDK works out once:
+building them anew would take a quarter of the engine's time. Streams are read raw, to their end,
+because the SDK's own stream closes early, which costs a new connection for every step.
 """
 
 import math
@@ -9,7 +10,7 @@ import os
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from ssl import SSLContext
 from typing import Any
@@ -36,15 +37,16 @@ class Client(openai.OpenAI):
     def __init__(self, base_url: str, api_key: str, from_environment: bool) -> None:
         self._socket: socket.socket | None = None
         self._from_environment = from_environment
+        self._targets: dict[str, tuple[httpx2.URL, httpx2.Headers]] = {}
         on_loopback = httpx2.URL(base_url).host in ("localhost", "127.0.0.1", "::1")
-        http = httpx2.Client(
+        self._http = openai.DefaultHttpxClient(
+            follow_redirects=False,
             verify=_tls(),
             limits=httpx2.Limits(keepalive_expiry=60),
-            event_hooks={"request": [self._follow]},
             trust_env=not on_loopback,  # A proxy cannot reach this machine's loopback.
         )
         super().__init__(
-            base_url=base_url, api_key=api_key or "none", max_retries=0, http_client=http
+            base_url=base_url, api_key=api_key or "none", max_retries=0, http_client=self._http
         )
 
     @property
@@ -59,8 +61,18 @@ class Client(openai.OpenAI):
             if self._socket:
                 self._socket.shutdown(socket.SHUT_RDWR)
 
-    def _follow(self, request: httpx2.Request) -> None:
-        request.extensions["trace"] = self._note_socket
+    def send(self, path: str, body: bytes, timeout: float) -> httpx2.Response:
+        if path not in self._targets:
+            headers = self.default_headers | self.auth_headers
+            sent = {name: value for name, value in headers.items() if isinstance(value, str)}
+            self._targets[path] = self.base_url.join(path), httpx2.Headers(sent)
+        url, sent_headers = self._targets[path]
+        timeouts = {"connect": CONNECT_TIMEOUT, "read": timeout, "write": timeout}
+        extensions = {"timeout": timeouts, "trace": self._note_socket}
+        request = httpx2.Request(
+            "POST", url, headers=sent_headers, content=body, extensions=extensions
+        )
+        return self._http.send(request, stream=True)
 
     def _note_socket(self, event: str, details: dict[str, Any]) -> None:
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):
@@ -79,17 +91,11 @@ class Endpoint:
         with self._client() as client:
             watch.interrupt = client.hang_up
             try:
-                response = client.post(
-                    path,
-                    cast_to=httpx2.Response,
-                    content=body,
-                    stream=True,
-                    options={"timeout": httpx2.Timeout(timeout, connect=CONNECT_TIMEOUT)},
-                )
-                try:
+                with closing(client.send(path, body, timeout)) as response:
+                    if not response.is_success:
+                        response.read()
+                        raise failure(response.status_code, response.text, response.headers)
                     yield Reply(response, watch)
-                finally:
-                    response.close()
             finally:
                 watch.interrupt, watch.deadline = None, math.inf
 
