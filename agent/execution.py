@@ -4,13 +4,12 @@ Each call gets a thread, because Python cannot interrupt a function: after a tim
 thread is left to finish by itself, and nobody waits for it.
 """
 
-import contextvars
 import json
 import queue
-import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -20,6 +19,7 @@ from agent.errors import StepglassError
 from agent.events import Asked, CallEnded, Observation, new_id
 from agent.observations import as_text
 from agent.state import Call
+from agent.threads import in_background
 from agent.tools.tool import Context, Tool, Unfinished
 from agent.watch import TICK, Watch
 
@@ -40,8 +40,7 @@ def execute(
 
     began = time.monotonic()
     for call in calls:
-        run = contextvars.copy_context().run
-        threading.Thread(target=run, args=(work, call), name=call.name, daemon=True).start()
+        in_background(partial(work, call))
     while running:
         try:
             id, result = results.get(timeout=TICK / 2)

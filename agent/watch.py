@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from agent.errors import NotFound, StoreError
 from agent.store import Store
+from agent.threads import in_background
 
 TICK = 0.1  # seconds
 
@@ -26,7 +27,7 @@ class Watch:
         self._closed = threading.Event()
 
     def __enter__(self) -> "Watch":
-        threading.Thread(target=self._keep, name="stepglass-watch", daemon=True).start()
+        in_background(self._keep)
         return self
 
     def __exit__(self, *error: object) -> None:
