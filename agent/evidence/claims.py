@@ -1,18 +1,19 @@
 """The values that an answer states, and what a source must hold to be where each came from."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
 from agent.evidence import numbers
-from agent.evidence.dates import dates, times
+from agent.evidence.dates import Date, as_numbers, dates, times
 from agent.evidence.markdown import Enclosure, prose
 from agent.evidence.numbers import Reading
 from agent.evidence.tokens import TOKEN, address, bare, narrowed
 
 Kind = Literal["number", "date", "time", "url", "name"]
 Range = tuple[float, float]
+Token = re.Match[str]
 
 SMALL = 12  # A count up to this is one that a model makes by looking.
 LOOSEST = 0.1  # "about 100" is not 140
@@ -32,16 +33,22 @@ _UNDER = _before(r"\b(?:under|less than|fewer than|below)|<|不到|不足")
 _MINUS = _before(r"\b(?:minus|negative)|零下|负")
 _LABEL = _before(
     r"\b(?:step|option|part|section|chapter|table|figure|phase|point|item|no\.|top|first|last|next"
-    r"|day|week|version|release|per|out of)|[#第前^/×*÷]|步骤|版本|每"
+    r"|day|week|version|release|per|out of)|[#第前^/×÷]| \* |步骤|版本|每"
 )
 _PRODUCT = re.compile(r"\b[a-z]+ (?!USD|EUR|GBP|CHF|JPY|CNY|RMB|INR)[A-Z][A-Za-z]+ $")
-_ORDER = re.compile(r"(?:^|\n)\| *$|[(（\[]\^?$")
+_STATED = _before(r"(?:\b(?:is|are|was|were|be|equals)|[=:：为是]|\A|.\|)")
+_IN_PASSING = re.compile(r"[A-Z]|/\d|-[a-z]{3}|(?<=0)s\b|年代")  # 5G, 24/7, 30-day, the 1970s
+_BYTES = re.compile(r"[*_]* ?([kKMGT])i?B\b")
 _UNIT = re.compile(
+    r"(?:[-–][\d.]+)?"
     r"[*_]* ?(?:[°℃℉度元€]|[美欧日]元|公[里斤]|(?:degree|dollar|euro|pound|yuan|mile|inch|hour"
     r"|minute|second|kilo|met[er]|lit[er]|gram)\w*|(?:[kcm]?[mgl]|[KMGT]i?B|mph|ms|USD|EUR)\b)"
 )
-_NOUN = re.compile(r"[*_]*(?:[ -][^\W\d]{3}| ?[\u4e00-\u9fff])")
-_RANGE_END = re.compile(r" ?(?:[-–~至到]|to|and) ?[$€£¥]?[\d.,]+( ?[^\d\s.,][^\d.,]*)")
+_NOUN = re.compile(
+    r"[*_]*(?:[ -](?!(?:and|but|for|from|with|when|while|then|the|to\w+|was|are)\b)[^\W\d]{3}"
+    r"| ?[\u4e00-\u9fff])"
+)
+_DAYS = re.compile(r" ?(?:[-–~至到]|to|and) ?")
 
 
 @dataclass(slots=True)
@@ -59,12 +66,14 @@ class Claim:
 
 def claims(answer: str) -> Iterator[Claim]:
     text, enclosures = prose(narrowed(answer))
-    marks = numbers.decimal_marks(text)
+    marks, scale = numbers.decimal_marks(text), numbers.stated_scale(text)
     enclosure = next(enclosures, None)
-    for token in TOKEN.finditer(text):
+    for before, token, after in _with_neighbours(TOKEN.finditer(text)):
         while enclosure and enclosure.end <= token.start():
             enclosure = next(enclosures, None)
-        claim = _claim(token, marks)
+        claim = _claim(token, marks, scale)
+        if _shortens_a_date(token, before) or _shortens_a_date(token, after):
+            claim.keys, claim.ranges, claim.firm = [Date(0, 0, int(token[0]))], [], False
         if enclosure and enclosure.start <= claim.start:
             claim.enclosure = enclosure
             alone = enclosure.end - enclosure.start <= len(token[0]) + 2
@@ -72,7 +81,21 @@ def claims(answer: str) -> Iterator[Claim]:
         yield claim
 
 
-def _claim(token: re.Match[str], marks: str) -> Claim:
+def _with_neighbours(tokens: Iterable[Token]) -> Iterator[tuple[Token | None, Token, Token | None]]:
+    listed = list(tokens)
+    return zip([None, *listed], listed, [*listed[1:], None], strict=False)
+
+
+def _shortens_a_date(token: Token, other: Token | None) -> bool:
+    """As 14 does in "August 10-14", and 18 in "1914-18"."""
+    if not other or len(token[0]) > 2 or not token[0].isdigit():
+        return False
+    gap = min(token.end(), other.end()), max(token.start(), other.start())
+    year = other.start() < token.start() and re.fullmatch(r"(?:1[5-9]|20)\d\d", other[0])
+    return bool((other.lastgroup == "date" or year) and _DAYS.fullmatch(token.string, *gap))
+
+
+def _claim(token: Token, marks: str, scale: int) -> Claim:
     text, (start, end) = token[0], token.span()
     match token.lastgroup:
         case "url":
@@ -82,25 +105,29 @@ def _claim(token: re.Match[str], marks: str) -> Claim:
             read = dates(text)
             # A source that gives no year agrees with any.
             keys: list[Hashable] = [*read, *(("any year", *date[1:]) for date in read)]
-            return Claim(start, end, "date", keys, firm=any(date.month for date in read))
+            if read and not read[0].month:  # The 21st may be a day or a rank.
+                return Claim(start, end, "date", keys, [(read[0].day, read[0].day)], firm=False)
+            ranges = [range_ for date in read for range_ in as_numbers(date)]
+            return Claim(start, end, "date", keys, ranges, firm=bool(read))
         case "time":
             keys = [("time", *time) for time in times(text)]
             return Claim(start, end, "time", keys, firm=not re.fullmatch(r"\d+[点點时時]", text))
         case "name":  # Q3 and H2O are words.
             return Claim(start, end, "name", [text.lower()] if len(text) > 3 else [], firm=False)
-    return _number(token, marks)
+    if digits := numbers.long_digits(text):
+        return Claim(start, end, "number", [digits])
+    return _number(token, marks, scale)
 
 
-def _number(token: re.Match[str], marks: str) -> Claim:
+def _number(token: Token, marks: str, scale: int) -> Claim:
     text, (start, end) = token[0], token.span()
     before, after = token.string[max(0, start - NEARBY) : start], token.string[end : end + NEARBY]
     claim = Claim(start, end, "number")
-    read = numbers.readings(text, marks)
-    if (other := _RANGE_END.match(after)) and (whole := TOKEN.match(text + other[1])):
-        read += numbers.readings(whole[0], marks)  # the 3 of "3 to 4 million"
+    read = numbers.readings(text, marks) + numbers.range_readings(token, marks)
     sizes = [(reading.value, reading.value) for reading in read]
 
-    measured = bool(_UNIT.match(after))
+    negative = numbers.is_negative(text) or bool(_MINUS.search(before))
+    measured = negative or bool(_UNIT.match(after))
     whole_number = text.isdigit() and len(text) < 19 and not measured
     counted = whole_number and bool(_NOUN.match(after))
     if counted:
@@ -110,7 +137,10 @@ def _number(token: re.Match[str], marks: str) -> Claim:
     elif not (whole_number and 1900 <= int(text) <= 2100 and not _ABOUT.search(before)):  # a year
         sizes += [_rounded_from(reading, before, after) for reading in read]
 
-    negative = numbers.is_negative(text) or _MINUS.search(before)
+    factors = [scale] if scale > 1 and claim.firm and text[-1].isdigit() else []
+    if unit := _BYTES.match(after):
+        factors = [base ** " KMGT".index(unit[1].upper()) for base in (1000, 1024)]
+    sizes += [(low * factor, high * factor) for factor in factors for low, high in sizes]
     for low, high in sizes:  # With no sign written, words such as "fell by" may be giving it.
         claim.ranges += [] if negative else [(low, high)]
         claim.ranges += [] if text[0] == "+" else [(-high, -low)]
@@ -121,16 +151,14 @@ def _is_incidental(text: str, before: str, after: str, counted: bool) -> bool:
     """Whether a number counts, orders or names things, rather than reporting a value."""
     if not re.fullmatch(r"\d{1,4}(?:\.\d\d?)?|10?0?(?:,000)+", text):
         return False
-    if _PRODUCT.search(before) or re.match(r"[A-Z]|/\d", after):  # Python 3.11, 5G, 24/7
+    if (
+        _PRODUCT.search(before)
+        or _LABEL.search(before)
+        or _IN_PASSING.match(text + after, len(text))
+    ):
         return True
     small = text.isdigit() and int(text) <= SMALL
-    label = _LABEL.search(before.removesuffix("**"))
-    return bool(label or (small and (counted or _ORDER.search(before) or _is_span(after))))
-
-
-def _is_span(after: str) -> bool:
-    """As in "2-3 days"."""
-    return bool((end := re.match(r"[-–]\d\d?", after)) and _NOUN.match(after, end.end()))
+    return small and (counted or not _STATED.search(before) or bool(re.match(r"[-–]\d", after)))
 
 
 def _rounded_from(reading: Reading, before: str, after: str) -> Range:

@@ -1,14 +1,27 @@
 """What a written date or time can mean. A part that is not given is zero for dates, and left
 off for times."""
 
+import calendar
 import re
 from typing import NamedTuple
 
-MONTHS = "january february march april may june july august september october november december"
-_NUMBERS = {name[:3]: number for number, name in enumerate(MONTHS.split(), 1)}
-_NAMES = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS.split())
-# In lower case, "may" and "march" are verbs.
-_MONTH = rf"(?=[ADFJMNOSadfjnos])(?i:sept|{_NAMES})(?![A-Za-z])"
+# English, German, French, Spanish, Italian and Portuguese
+_MONTHS = [
+    "january jan januar janvier enero gennaio janeiro",
+    "february feb februar février febrero febbraio fevereiro",
+    "march mar märz mars marzo março",
+    "april apr avril abril aprile",
+    "may mai mayo maggio maio",
+    "june jun juni juin junio giugno junho",
+    "july jul juli juillet julio luglio julho",
+    "august aug août agosto",
+    "september sep sept septembre septiembre settembre setembro",
+    "october oct oktober octobre octubre ottobre outubro",
+    "november nov novembre noviembre novembro",
+    "december dec dezember décembre diciembre dicembre dezembro",
+]
+_NUMBERS = {name: number for number, names in enumerate(_MONTHS, 1) for name in names.split()}
+_MONTH = rf"(?=[ADEFGJLMNOSadefgjlmnos])(?i:{'|'.join(_NUMBERS)})(?![A-Za-z\xc0-\xff])"
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?(?!\w|[.,:]\d|%)"
 _YEAR = r"(?:1[5-9]|2[01])\d\d(?!\d|[.,]\d{3})"
 _M, _D = r"(?:1[0-2]|0?[1-9])", r"(?:3[01]|[12]\d|0?[1-9])"
@@ -17,9 +30,10 @@ DATE = (
     rf"(?=\d)(?:{_YEAR}(?:-{_M}-{_D}|/{_M}/{_D}|\.{_M}\.{_D}|[-/](?:0[1-9]|1[0-2])(?!-))(?!\d)"
     rf"|{_D}(?:/{_D}/(?:{_YEAR}|\d\d\b)|-{_D}-{_YEAR}|\.{_D}\.{_YEAR})|{_M}/{_YEAR}"
     rf"|(?:{_YEAR} ?年 ?)?{_M} ?月(?: ?{_D} ?[日号號])?"
-    rf"|{_D}(?:st|nd|rd|th|\.)?(?: of |[ -]){_MONTH}(?:\.?,? {_YEAR}|-{_YEAR}|-\d\d\b)?"
+    rf"|{_D}(?:st|nd|rd|th|er|\.)?(?: of | de |[ -]){_MONTH}"
+    rf"(?:(?:\.?,?| de) {_YEAR}|-{_YEAR}|-\d\d\b)?"
     rf"|{_D}(?:st|nd|rd|th)\b|{_D}[日号號])"
-    rf"|{_MONTH}\.?(?: (?:the )?{_DAY}(?:,? {_YEAR})?|(?:,| of)? {_YEAR})"
+    rf"|{_MONTH}\.?(?:  ?(?:the )?{_DAY}(?:,? {_YEAR})?|(?:,| of| de)?[ -]{_YEAR})"
 )
 
 _HALF = r" ?(?i:[ap]m\b|[ap]\.m\.)"
@@ -42,7 +56,7 @@ def dates(token: str) -> list[Date]:
     figures = re.findall(r"\d+", token)
     year = next((int(figure) for figure in figures if len(figure) == 4), 0)
     small = [int(figure) for figure in figures if len(figure) < 4]
-    words = re.findall("[a-z]{3}", token.lower())
+    words = re.findall(r"[^\W\d]+", token.lower())
     month = next((_NUMBERS[word] for word in words if word in _NUMBERS), 0)
     if len(small) + bool(month) == 3:
         year = small.pop()
@@ -55,6 +69,17 @@ def dates(token: str) -> list[Date]:
     if len(figures[0]) == 4 or "月" in token:
         return [Date(year, first, second)]
     return [Date(year, m, d) for m, d in ((first, second), (second, first)) if m <= 12]
+
+
+def as_numbers(date: Date) -> list[tuple[float, float]]:
+    """Where a day lies as 20260305, and as Unix time in seconds or milliseconds, in any zone."""
+    if not all(date):
+        return []
+    compact = date.year * 10_000 + date.month * 100 + date.day
+    midnight = calendar.timegm((*date, 0, 0, 0))
+    first, last = midnight - 14 * 3600, midnight + 36 * 3600
+    unix = [(first, last), (first * 1000, last * 1000)] if date.year > 2001 else []
+    return [(compact, compact), *unix]
 
 
 def times(token: str) -> list[tuple[int, ...]]:

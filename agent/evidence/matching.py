@@ -51,8 +51,7 @@ def links(answer: str, sources: Iterable[Source]) -> list[Link]:
     ranges = {range_ for claim in stated for range_ in claim.ranges}
     edges = sorted({edge for low, high in ranges for edge in (low, math.nextafter(high, math.inf))})
     wanted = [_keys(claim, edges) for claim in stated]
-    negatives = any(claim.ranges and claim.ranges[0][0] < 0 for claim in stated)
-    places = _search(sources, wanted, edges, negatives)
+    places = _search(sources, wanted, edges)
     found = []
     for claim, keys in zip(stated, wanted, strict=True):
         hits = (places[key] for key in keys if key in places)
@@ -68,7 +67,7 @@ def _keys(claim: Claim, edges: list[float]) -> list[Hashable]:
 
 
 def _search(
-    sources: Iterable[Source], wanted: list[list[Hashable]], edges: list[float], negatives: bool
+    sources: Iterable[Source], wanted: list[list[Hashable]], edges: list[float]
 ) -> dict[Hashable, _Place]:
     """The first place of each key. Sources are read only until every claim has one."""
     waiting: dict[Hashable, list[int]] = defaultdict(list)
@@ -80,7 +79,7 @@ def _search(
     for distance, source in enumerate(sources if missing else ()):
         text = narrowed(source.text)
         counts = ((("count", count), None) for count in source.counts)
-        for offer, token in chain(offers(text), implied_offers(text, negatives), counts):
+        for offer, token in chain(offers(text), implied_offers(text), counts):
             key = bisect(edges, offer) if type(offer) is float else offer
             if key in waiting:
                 missing.difference_update(waiting.pop(key))

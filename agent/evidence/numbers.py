@@ -30,7 +30,7 @@ _POWER = (
 )
 _WORDS = "|".join(sorted((s for s in SCALES if s[0].isalpha() and s.isascii()), key=len)[::-1])
 _SIGNS = "|".join(re.escape(s) for s in sorted(SCALES, key=len)[::-1] if s not in _WORDS)
-_SCALE = rf"{_SPACE}?(?:{_SIGNS}|(?i:{_WORDS})(?:(?<=\w{{4}})s)?\b(?![-/²³]))(?![米克瓦卡])"
+_SCALE = rf"{_SPACE}?(?:{_SIGNS}|(?i:{_WORDS})(?:(?<=[a-z]{{4}})s)?\b(?![-/²³]))(?![米克瓦卡])"
 _CURRENCY = "[$€£¥￥₹₩]"
 NUMBER = (
     rf"(?=[-+–$€£¥￥₹₩.\d])(?:(?<![-+%)])[-+–])?(?:{_CURRENCY}-?)?(?:{_DIGITS})(?:{_POWER})?"
@@ -54,6 +54,12 @@ _HABITS = {
         r"|\b(?i:der|die|das|und|ist|les?|la|est|el|los|het|il|di|não)\b"
     ),
 }
+_STATED_SCALE = re.compile(
+    r"(?:in |[_(]|[$€£] ?)(thousand|million|billion|(?:bn|m|k)(?=[)\",]))|[(（:：](万|亿)",
+    re.IGNORECASE | re.ASCII,
+)
+_RANGE_END = re.compile(rf" ?(?:[-–~至到]|to|and) ?{_CURRENCY}?[\d.,]+({_SCALE})", re.ASCII)
+EXACT_DIGITS = 15  # as many as a float holds
 SAMPLE = 4000  # characters at the head of a text, which tell how it writes its numbers
 
 
@@ -74,6 +80,24 @@ def decimal_marks(text: str) -> str:
     return "".join(mark for mark, habit in _HABITS.items() if habit.search(head)) or ".,"
 
 
+def stated_scale(text: str) -> int:
+    """The factor that a heading gives to the figures under it, as "in millions" does."""
+    stated = _STATED_SCALE.search(text, 0, SAMPLE)
+    return int(10 ** SCALES[(stated[1] or stated[2]).lower()]) if stated else 1
+
+
+def range_readings(token: re.Match[str], marks: str) -> list[Reading]:
+    """Those of the 3 in "3 to 4 million"."""
+    end = _RANGE_END.match(token.string, token.end()) if token[0][-1].isdigit() else None
+    return readings(token[0] + end[1], marks) if end else []
+
+
+def long_digits(token: str) -> str:
+    """The digits of a whole number too long for a float, which must be compared as text."""
+    digits = token.replace(",", "").lstrip("-")
+    return digits if len(digits.rstrip("0")) > EXACT_DIGITS and digits.isdigit() else ""
+
+
 def is_negative(token: str) -> bool:
     return token[0] in "-–" or (token[1:2] == "-" and not token[0].isdigit())
 
@@ -85,8 +109,8 @@ def readings(token: str, marks: str) -> list[Reading]:
         return []
     sign, written, power, scale, rest = parts.groups("")
     exponent = int(_NOT_EXPONENT.sub("", power.translate(_RAISED)) or 0) if power else 0
-    scale = scale.lower().removesuffix("s")
-    shifts = [SCALES.get(scale, 0)]
+    scale = scale.lower()
+    shifts = [SCALES.get(scale) or SCALES.get(scale.removesuffix("s"), 0)]
     if shifts[0] < 0 or (scale in ALSO_UNITS and not sign.strip("-+–")):
         shifts.append(0)
     digits = int(written.translate(_GROUPING))

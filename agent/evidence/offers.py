@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator
 from agent.evidence import numbers
 from agent.evidence.dates import Date, dates, times
 from agent.evidence.tokens import TOKEN, address
+from agent.evidence.words import spelled
 
 Offer = float | Hashable
 
@@ -14,10 +15,10 @@ _SAID_NEGATIVE = re.compile(
     r"\w*(?: (?:by|of|was))?:? |零下|负|下[降跌滑]了?|减少了?|亏损|\((?=[$€£]?[\d,.]{3,20}\)))",
     re.IGNORECASE | re.ASCII,
 )
-_STATED_SCALE = re.compile(
-    r"(?:in |[_(]|[$€£] ?)(thousand|million|billion|bn\b)|[(（:：](万|亿)", re.IGNORECASE
-)
+_MONTH_AND_DAY = re.compile(r"(?<![\d/.-])\d\d?[/-]\d\d?(?![\d/-])")
+_RANGE_START = re.compile(r"(?<![\d.,])\d++(?:[.,]\d++)?+(?= ?[-–~至到ta])", re.ASCII)
 _HASH = re.compile(r"(?=.*[a-f])[\da-f-]{7,}")
+CLOSELY_READ = 100_000  # characters at the head of a source
 
 
 def offers(text: str) -> Iterator[tuple[Offer, re.Match[str]]]:
@@ -31,15 +32,20 @@ def offers(text: str) -> Iterator[tuple[Offer, re.Match[str]]]:
                 yield offer, token
 
 
-def implied_offers(text: str, negatives: bool) -> Iterator[tuple[Offer, re.Match[str]]]:
-    """Values whose scale stands in a heading, or whose sign is said in words."""
-    marks = numbers.decimal_marks(text)
-    if stated := _STATED_SCALE.search(text, 0, numbers.SAMPLE):
-        scale = 10 ** numbers.SCALES[(stated[1] or stated[2]).lower()]
+def implied_offers(text: str) -> Iterator[tuple[Offer, re.Match[str]]]:
+    """Values that take more than one token to say: their scale or sign is nearby, or in words."""
+    if (scale := numbers.stated_scale(text)) > 1:
         yield from ((v * scale, token) for v, token in offers(text) if isinstance(v, float))
-    for word in _SAID_NEGATIVE.finditer(text) if negatives else ():
-        if (token := TOKEN.match(text, word.end())) and token.lastgroup in ("plain", "number"):
+    marks, head = numbers.decimal_marks(text), text[:CLOSELY_READ]
+    for word in _SAID_NEGATIVE.finditer(head):
+        if (token := TOKEN.match(head, word.end())) and token.lastgroup in ("plain", "number"):
             yield from ((-reading.value, token) for reading in numbers.readings(token[0], marks))
+    for token in _RANGE_START.finditer(head):
+        yield from ((reading.value, token) for reading in numbers.range_readings(token, marks))
+    for token in _MONTH_AND_DAY.finditer(head):
+        for date in dates(token[0]):
+            yield from ((date, token), (("any year", *date[1:]), token))
+    yield from spelled(head)
 
 
 def _read(token: re.Match[str], marks: str) -> Iterator[Offer]:
@@ -48,6 +54,7 @@ def _read(token: re.Match[str], marks: str) -> Iterator[Offer]:
         case "number":
             sign = -1 if numbers.is_negative(text) else 1
             yield from (sign * reading.value for reading in numbers.readings(text, marks))
+            yield numbers.long_digits(text)
             if _may_be_cells(token):
                 yield from map(float, re.findall(r"\d+(?:\.\d+)?", text))
         case "date":
@@ -61,10 +68,15 @@ def _read(token: re.Match[str], marks: str) -> Iterator[Offer]:
         case "url":
             host, rest = address(text)
             yield from ((host, rest), (host, rest.partition("?")[0]), (host, ""))
+            yield from _figures_in(rest)
         case "name":
             yield from (text.lower(), text.lower().removeprefix("v"))
-            if not _HASH.fullmatch(text):  # the 1042 of INV-1042, and the 3.11 of v3.11.7
-                yield from map(float, re.findall(r"\d+\.\d+|\d{3,}", text))
+            yield from _figures_in(text)
+
+
+def _figures_in(name: str) -> Iterator[float]:
+    """The 1042 of INV-1042, and the 3.11 of v3.11.7."""
+    return map(float, () if _HASH.fullmatch(name) else re.findall(r"\d+\.\d+|\d{3,}", name, re.A))
 
 
 def _may_be_cells(token: re.Match[str]) -> bool:

@@ -25,17 +25,27 @@ def sources_of(runs: Sequence[Run]) -> list[Source]:
 
 
 def each_source(runs: Sequence[Run]) -> Iterator[Source]:
-    calls = (call for run in runs for call in run.calls.values())
-    written = {str(value).strip() for call in calls for value in call.proposed.arguments.values()}
-    for run in reversed(runs):
-        for call in reversed(run.calls.values()):
-            yield from _of_call(call, run.id, written)
-        yield Source(run.message, run.id, label="your message")
+    calls = [list(_calls(run)) for run in runs]
+    proposed = (call.proposed for own in calls for _, call in own)
+    written = {str(value).strip() for call in proposed for value in call.arguments.values()}
+    for run, own in zip(reversed(runs), reversed(calls), strict=True):
+        for owner, call in own:
+            yield from _of_call(call, owner.id, written)
+        if not run.above:  # A sub-agent's task is a model's words.
+            yield Source(run.message, run.id, label="your message")
         for attached in run.attachments:
             yield Source(attached.description, run.id, label=attached.name)
 
 
+def _calls(run: Run) -> Iterator[tuple[Run, Call]]:
+    """Latest first. A sub-agent's answer is a model's words, so its calls stand in for it."""
+    for call in reversed(run.calls.values()):
+        yield from _calls(call.child) if call.child else [(run, call)]
+
+
 def _of_call(call: Call, run: str, written: set[str]) -> Iterator[Source]:
+    if call.edited:  # First, because the observation repeats the edit.
+        yield Source(_without_echo(_text(call.arguments), call), run, call.id, "your edit")
     # The pager only repeats a result, and other outcomes are the engine's words, not a tool's.
     if call.ended and call.ended.outcome in ("succeeded", "failed") and call.name != PAGER:
         observation = call.ended.observation
@@ -45,11 +55,10 @@ def _of_call(call: Call, run: str, written: set[str]) -> Iterator[Source]:
         if not observation.success:
             data = _without_echo(data, call)
         text = f"{data}\n{_without_echo(message, call)}".strip()
-        yield Source(text, run, call.id, call.name, _counts(observation.data))
+        label = f"{call.name} (edited)" if call.ended.edited_by else call.name
+        yield Source(text, run, call.id, label, _counts(observation.data))
     if call.decided and call.decided.reason:
         yield Source(call.decided.reason, run, call.id, "your decision")
-    if call.edited:
-        yield Source(_without_echo(_text(call.arguments), call), run, call.id, "your edit")
 
 
 def _text(data: Any) -> str:

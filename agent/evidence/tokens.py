@@ -28,9 +28,12 @@ _NAME = (
 _SCIENTIFIC = r"\d++[eE]\d{1,3}\b"
 
 TOKEN = re.compile(
-    # `plain` is the bulk of any table: a number that no other form could begin with.
-    r"(?:(?<!\w)|(?<=\dT)|(?![\w.+–-]))(?:(?P<plain>-?(?<![\w.,%]-)(?<!\.)\d{1,30}+(?:\.(?!\d{3}\b)\d++)?+)"
-    r"(?=[\]}\n\t\"]|,[ A-Za-z]| \|)"
+    r"(?:(?<!\w)|(?<=\dT)|(?=[$€£¥￥₹₩上早凌中下傍晚]))(?=[-+–.\w$€£¥￥₹₩上早凌中下傍晚])"
+    # For speed: a word that only leads to another is passed over, and `plain`, the bulk of any
+    # table, is a number that no other form could begin with.
+    r"(?![A-Za-z]++[,.\"]? (?!the \d|of \d|de \d| \d)\D)"
+    r"(?:(?P<plain>-?(?<![\w.,%]-)(?<!\.)\d{1,15}+(?:\.(?!\d{3}\b)\d++)?+"
+    r"(?=[\]}\r\n\t\"]|,[ A-Za-z]| \|)|(?<=\w,)\d{1,15}+(?:\.\d++)?+(?=,))"
     rf"|(?=[A-Za-z]++[-.:\d_]|\d)(?P<url>(?i:https?)://{_PATH}|{_DOMAIN}(?:/(?:{_PATH})?)?)"
     rf"|(?P<date>{DATE})|(?P<time>{TIME})"
     rf"|(?=[A-Za-z]*+[-.\d_])(?!{_SCIENTIFIC})(?P<name>{_NAME})"
