@@ -1,37 +1,85 @@
 """Each event's hash covers the one before it, under a key that is kept outside the database."""
 
+import hashlib
 import hmac
 import os
 import secrets
 import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+
+from agent.errors import StoreError
+from storage.database import Database
+
+MARK = 16  # how many characters of an erased event's hash are kept
+NO_SEAL = "0" * 64
+STORE_ROW = "SELECT fingerprint, conversations, seal FROM store"
 
 
 class Chain:
     def __init__(self, key: bytes) -> None:
         self._keyed = hmac.new(key, digestmod="sha256")
+        self.fingerprint = self._hash(b"fingerprint")[:MARK]
 
     @classmethod
-    def from_file(cls, path: Path) -> "Chain":
-        """Makes the key on first use. Of two processes that do so together, one wins for both."""
-        if not path.exists():
-            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-                draft.write(secrets.token_hex(32))
-                draft.flush()
-                os.fsync(draft.fileno())
-                with suppress(FileExistsError):
-                    os.link(draft.name, path)
-        return cls(path.read_bytes().strip())
+    def of(cls, database: Database) -> "Chain":
+        """Makes a key only for a store that has never held anything."""
+        path = database.beside("key")
+        with database.transaction(synced=True) as sql:
+            fingerprint, count, _ = sql.execute(STORE_ROW).fetchone() or (None, 0, "")
+            if not (count or sql.execute("SELECT 1 FROM events LIMIT 1").fetchone()):
+                chain = cls(_key(path))
+                sql.execute("DELETE FROM store")
+                row = {"key": chain.fingerprint, "seal": NO_SEAL}
+                sql.execute("INSERT INTO store VALUES (:key, 0, :seal)", row)
+                return chain
+            if not path.exists():
+                raise StoreError(
+                    f"The key file {path} is missing, so the record can be read but neither "
+                    "verified nor added to. Restore the file, or start a new database."
+                )
+            chain = cls(path.read_bytes().strip())
+        if fingerprint not in (None, chain.fingerprint):
+            raise StoreError(
+                f"The key file {path} is not the one that this store was written with. "
+                "Restore the right one, or start a new database."
+            )
+        return chain
 
-    def link(self, conversation: str, number: int, previous: str, body: bytes) -> str:
-        return self._hash(f"event\n{conversation}\n{number}\n{previous}\n".encode() + body)
+    def link(self, conversation: str, number: int, position: int, last: str, body: bytes) -> str:
+        return self._hash(f"event\n{conversation}\n{number}\n{position}\n{last}\n".encode() + body)
 
     def seal(self, conversation: str, length: int, last: str) -> str:
         """Stands beside the conversation. It cannot be made from the events without the key."""
         return self._hash(f"seal\n{conversation}\n{length}\n{last}".encode())
 
+    def enrol(self, seal: str, conversation: str) -> str:
+        """The store's seal with one more conversation. Taking one out again needs the key."""
+        share = int(self._hash(f"conversation\n{conversation}".encode()), 16)
+        with suppress(ValueError):  # A seal that is no number stays as wrong as it is.
+            seal = f"{(int(seal, 16) + share) % 2**256:064x}"
+        return seal
+
     def _hash(self, message: bytes) -> str:
         keyed = self._keyed.copy()
         keyed.update(message)
         return keyed.hexdigest()
+
+
+def erased_hash(erased: Iterable[tuple[int, str]]) -> str:
+    """What a deletion's event is chained to, in place of the events that it removed."""
+    digest = hashlib.sha256()
+    for position, mark in erased:
+        digest.update(f"{position} {mark}\n".encode())
+    return digest.hexdigest()
+
+
+def _key(path: Path) -> bytes:
+    if not path.exists():
+        with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
+            draft.write(secrets.token_hex(32))
+            draft.flush()
+            os.fsync(draft.fileno())
+        Path(draft.name).replace(path)
+    return path.read_bytes().strip()

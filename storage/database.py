@@ -1,10 +1,11 @@
-"""Opening the database, and all that is particular to SQLite."""
+"""Opening the database, and all that is particular to SQLite but its search index."""
 
 import atexit
 import shutil
 import sqlite3
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -21,6 +22,8 @@ from storage.migrations import migrate
 
 BUSY_TIMEOUT = 30  # seconds
 
+Sql = sqlite3.Connection  # runs SQL text with :named values
+
 
 def compiled(statement: ClauseElement) -> str:
     """SQL text for the hot path, where compiling and binding would cost more than the write."""
@@ -36,9 +39,7 @@ def upsert(table: Table, *changing: str) -> str:
 class Database:
     def __init__(self, url: str | Path) -> None:
         self.path = url.absolute() if isinstance(url, Path) else _path(url)
-        self._writing = (
-            threading.Lock()
-        )  # Threads queue here, which is faster than SQLite's sleeps.
+        self._writing = threading.Lock()  # Queueing here is faster than SQLite's sleeps.
         with self.errors():
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._locks = self.beside("locks")
@@ -65,7 +66,15 @@ class Database:
             return list(cursor.fetchall())
 
     @contextmanager
-    def transaction(self, synced: bool) -> Iterator[sqlite3.Connection]:
+    def snapshot(self) -> Iterator[Sql]:
+        """Reads the database as it was at one moment, while others go on writing."""
+        with self.errors(), self._own_connection(BUSY_TIMEOUT) as connection:
+            connection.execute("BEGIN")
+            yield connection
+        self.scrub(tries=1)  # A deletion meanwhile could not, while the snapshot needed the log.
+
+    @contextmanager
+    def transaction(self, synced: bool) -> Iterator[Sql]:
         """Every commit survives the process. One that is `synced` also survives a power cut."""
         connection = self._writer.dbapi_connection
         assert isinstance(connection, sqlite3.Connection)
@@ -75,9 +84,21 @@ class Database:
                 connection.execute("BEGIN IMMEDIATE")
                 yield connection
 
-    def scrub(self) -> None:
-        """Empties the write-ahead log, where deleted text would otherwise linger."""
-        self.fetch("PRAGMA wal_checkpoint(TRUNCATE)")
+    def scrub(self, tries: int = 20) -> None:
+        """Empties the write-ahead log, where deleted text would otherwise linger.
+
+        Writers wait while it waits for readers, so it tries briefly and often.
+        """
+        with self.errors(), self._own_connection(timeout=0.05) as connection:
+            for _ in range(tries):
+                if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    return
+                time.sleep(0.05)
+
+    def _own_connection(self, timeout: float) -> closing[Sql]:
+        connection = sqlite3.connect(self.path, timeout, check_same_thread=False)
+        connection.text_factory = lambda data: data.decode(errors="replace")  # It may be damaged.
+        return closing(connection)
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:

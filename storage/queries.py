@@ -1,20 +1,57 @@
 """Lists for people. Each reads one page of rows, however long the history is."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
 from typing import TypeVar
 
+from sqlalchemy import Select
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from agent.errors import NotFound
+from agent.state import Conversation
+from storage import indexing
 from storage.database import Database
+from storage.filters import Filter
+from storage.overview import Overview
+from storage.passages import passages, snippet
+from storage.rows import DAMAGE, decode
 from storage.tables import ConversationRow, RunRow, ToolCallRow
 
 Found = TypeVar("Found")
+EVERYTHING = Filter()
+
+# Hops from each value to the next in the column's index, where DISTINCT would read all of it.
+DISTINCT = """WITH RECURSIVE hops (name) AS (
+    SELECT min({column}) FROM {table} UNION ALL
+    SELECT (SELECT min({column}) FROM {table} WHERE {column} > name)
+    FROM hops WHERE name IS NOT NULL
+) SELECT name FROM hops WHERE name <> ''"""
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A run that was found and, if text was searched for, where that first stands."""
+
+    run: RunRow
+    place: str = ""  # question, thought, arguments, observation or answer
+    step: int | None = None  # from 0; none for the question
+    sub_run: str | None = None  # the sub-agent's run, if the text is in one that `step` started
+    before: str = ""
+    match: str = ""
+    after: str = ""
+
+    @property
+    def snippet(self) -> str:
+        return self.before + self.match + self.after
 
 
 class Queries:
     def __init__(self, database: Database) -> None:
         self.database = database
+        self.indexer = indexing.Indexer(database)
 
     def summary(self, run: str) -> RunRow:
         for row in self._all(select(RunRow).where(RunRow.id == run)):
@@ -40,10 +77,38 @@ class Queries:
             query = query.where(RunRow.status == status)
         return self._all(query.limit(limit).offset(offset))
 
-    def tool_calls(self, *, limit: int | None = None, offset: int = 0) -> list[ToolCallRow]:
+    def search(self, filter: Filter = EVERYTHING, limit: int = 25, offset: int = 0) -> list[Hit]:
+        """Newest first. What a sub-agent did counts for the run that a person started."""
+        self._prepare(filter)
+        rows = self._all(filter.runs(RunRow).limit(limit).offset(offset))
+        return [self._hit(row, filter.query) for row in rows]
+
+    def tool_calls(
+        self, filter: Filter = EVERYTHING, limit: int | None = None, offset: int = 0
+    ) -> list[ToolCallRow]:
         """Newest first."""
-        query = select(ToolCallRow).order_by(col(ToolCallRow.proposed_at).desc())
-        return self._all(query.limit(limit).offset(offset))
+        self._prepare(filter.of_the_run)
+        return self._all(filter.calls(ToolCallRow).limit(limit).offset(offset))
+
+    def stream_tool_calls(self, filter: Filter = EVERYTHING) -> Iterator[ToolCallRow]:
+        """Newest first, a few in memory at a time."""
+        self._prepare(filter.of_the_run)
+        query = filter.calls(ToolCallRow).execution_options(yield_per=500)
+        with self.database.errors(), Session(self.database.engine) as session:
+            yield from session.scalars(query)
+
+    def overview(self, since: date | None = None) -> Overview:
+        self.indexer.catch_up()
+        return Overview.read(self.database, since)
+
+    def models(self) -> list[str]:
+        """Those that were asked here, in order of name."""
+        self.indexer.catch_up()
+        return self._distinct("usage", "model")
+
+    def tools(self) -> list[str]:
+        """Those that were called here, in order of name."""
+        return self._distinct("tool_calls", "tool")
 
     def conversation(self, id: str) -> ConversationRow:
         for row in self._all(_kept().where(ConversationRow.id == id)):
@@ -57,9 +122,28 @@ class Queries:
             query = query.where(col(ConversationRow.title).icontains(title, autoescape=True))
         return self._all(query.limit(limit))
 
-    def _all(self, query: SelectOfScalar[Found]) -> list[Found]:
+    def _prepare(self, filter: Filter) -> None:
+        if filter.needs_index:
+            self.indexer.catch_up()
+
+    def _hit(self, row: RunRow, query: str) -> Hit:
+        with suppress(*DAMAGE):  # It may also have been deleted just now.
+            if query:
+                events = (decode(b) for _, b in self.database.fetch(indexing.EVENTS, run=row.id))
+                for at in passages(Conversation.of(row.conversation, events).run(row.id)):
+                    if parts := snippet(at.text, query):
+                        sub_run = None if at.run == row.id else at.run
+                        return Hit(row, at.place, at.step, sub_run, *parts)
+        return Hit(row)
+
+    def _distinct(self, table: str, column: str) -> list[str]:
+        return [
+            name for (name,) in self.database.fetch(DISTINCT.format(table=table, column=column))
+        ]
+
+    def _all(self, query: Select[Found]) -> list[Found]:
         with self.database.errors(), Session(self.database.engine) as session:
-            return list(session.exec(query))
+            return list(session.scalars(query))
 
 
 def _kept() -> SelectOfScalar[ConversationRow]:

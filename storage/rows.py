@@ -1,28 +1,53 @@
 """The rows that a conversation's state comes to. Nothing else decides what the tables say."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
-from agent.events import Asked, CallEnded, CallStarted, Decided, Event, Forked, Imported, Replied
+from agent.events import (
+    Asked,
+    CallEnded,
+    CallStarted,
+    Decided,
+    Deleted,
+    Event,
+    Forked,
+    Imported,
+    Replied,
+)
 from agent.state import Call, Conversation, Run
 
 Values = dict[str, Any]
 
 CONTENT = ("proposed_arguments", "executed_arguments", "reason")  # of a call; gone on deletion
+# What events raise when they cannot be read, or do not add up to a conversation.
+DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AssertionError,
+    OverflowError,
+    RecursionError,
+    OSError,
+)
+
+decode: Callable[[str | bytes], Event] = msgspec.json.Decoder(Event).decode
 
 
 def timestamp(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).isoformat(timespec="microseconds")[:-6] + "Z"
 
 
-def conversation_row(state: Conversation) -> Values:
+def conversation_row(state: Conversation, last: Event) -> Values:
+    now = timestamp(last.at)
     return {
         "id": state.id,
         "owner": state.owner,
         "title": state.title,
+        "updated_at": now,
+        "deleted_at": now if isinstance(last, Deleted) else None,
         "forked_from": state.origin.source if isinstance(state.origin, Forked) else None,
         "imported": isinstance(state.origin, Imported),
         "approval": state.approval_on,
@@ -32,14 +57,24 @@ def conversation_row(state: Conversation) -> Values:
     }
 
 
+def origin_of(state: Conversation, run: Run) -> str:
+    if isinstance(state.origin, Imported):
+        return "import"
+    return "copy" if run.started.copied else "own"
+
+
+def is_listed(state: Conversation, run: Run) -> bool:
+    """Whether it is a row of its own in lists and searches."""
+    return not run.above and origin_of(state, run) != "copy"
+
+
 def run_row(state: Conversation, run: Run) -> Values:
-    copy = "import" if isinstance(state.origin, Imported) else "copy"
     return {
         "id": run.id,
         "conversation": run.conversation,
         "parent": run.started.parent or None,
         "root": run.lineage[-1].id,
-        "origin": copy if run.started.copied else "own",
+        "origin": origin_of(state, run),
         "started_by": run.started.by,
         "started_at": timestamp(run.started.at),
         "status": run.status,
@@ -64,6 +99,12 @@ def changed_call_rows(state: Conversation, events: Sequence[Event]) -> Iterator[
         yield from call_rows(run, run.calls[id])
 
 
+def all_call_rows(state: Conversation) -> Iterator[Values]:
+    for run in state.all_runs.values():
+        for call in run.calls.values():
+            yield from call_rows(run, call)
+
+
 def call_rows(run: Run, call: Call) -> Iterator[Values]:
     """None for a copied call: the log lists only what was proposed here."""
     if call.copied:
@@ -74,7 +115,7 @@ def call_rows(run: Run, call: Call) -> Iterator[Values]:
 
 
 def _attempt_row(run: Run, call: Call) -> Values:
-    decision, by, at = _decision(call)
+    decision, by, at = decision_on(call)
     again = call.asked if call.asked and call.asked.unknown else None
     return {
         "id": again.id if again else call.id,
@@ -94,7 +135,7 @@ def _attempt_row(run: Run, call: Call) -> Values:
     }
 
 
-def _decision(call: Call) -> tuple[str | None, str | None, float | None]:
+def decision_on(call: Call) -> tuple[str | None, str | None, float | None]:
     """What was decided, by whom and when."""
     if decided := call.decided:
         verdict = decided.verdict if decided.arguments is None else "edited"

@@ -2,60 +2,22 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property
 from pathlib import Path
-from sqlite3 import Connection
 
-import msgspec
-from sqlalchemy import String, bindparam, delete, insert, select
-
-from agent.errors import Busy, NotFound
-from agent.events import (
-    ApprovalSet,
-    CallEnded,
-    CallStarted,
-    Decided,
-    Deleted,
-    Ended,
-    Event,
-)
+from agent.errors import NotFound, StoreError
+from agent.events import ApprovalSet, CallEnded, CallStarted, Decided, Deleted, Ended, Event
 from agent.state import Conversation, Run
-from agent.store import Conflict
+from storage import deletion, indexing
 from storage.chain import Chain
-from storage.database import Database, compiled, upsert
+from storage.database import Database
 from storage.memories import Memories
 from storage.queries import Queries
-from storage.rows import (
-    CONTENT,
-    Values,
-    call_rows,
-    changed_call_rows,
-    conversation_row,
-    run_row,
-    timestamp,
-)
-from storage.tables import ConversationRow, EventRow, RunRow, ToolCallRow, table_of
+from storage.rows import changed_call_rows, decode
+from storage.tables import RunRow
+from storage.writing import SAVE_CALL, Tail
 
-conversations, events = table_of(ConversationRow), table_of(EventRow)
-runs, calls = table_of(RunRow), table_of(ToolCallRow)
-_id = bindparam("id", type_=String)
-
-ADD_EVENT = compiled(insert(events))
-SAVE_CONVERSATION = upsert(conversations, *(c.name for c in conversations.c if not c.primary_key))
-SAVE_RUN = upsert(runs, "status", "model", "steps", "tokens", "seconds", "result")
-SAVE_CALL = upsert(
-    calls, *CONTENT, "decision", "decided_by", "decided_at", "started_at", "outcome", "seconds"
-)
-LAST_EVENT = compiled(
-    select(events.c.number, events.c.hash)
-    .join(conversations, conversations.c.id == events.c.conversation)
-    .where(conversations.c.id == _id, events.c.number == conversations.c.length)
-)
-_bodies = select(events.c.body).order_by(events.c.number)
-EVENTS_OF_CONVERSATION = compiled(_bodies.where(events.c.conversation == _id))
-EVENTS_OF_RUN = compiled(_bodies.join(runs, runs.c.id == events.c.run).where(runs.c.root == _id))
-ERASE = [compiled(delete(table).where(table.c.conversation == _id)) for table in (events, runs)]
-
-_decode = msgspec.json.Decoder(Event).decode
+EVENTS = "SELECT number, body FROM events WHERE conversation = :id ORDER BY number"
 
 
 class Store(Queries):
@@ -63,12 +25,15 @@ class Store(Queries):
 
     def __init__(self, url: str | Path) -> None:
         super().__init__(Database(url))
-        with self.database.errors():
-            self.chain = Chain.from_file(self.database.beside("key"))
         self.memories = Memories(self.database)
 
+    @cached_property
+    def chain(self) -> Chain:
+        """Loaded on first use, since reading needs no key."""
+        return Chain.of(self.database)
+
     def read(self, conversation: str) -> list[Event]:
-        found = self._events(EVENTS_OF_CONVERSATION, conversation)
+        found = self._events(EVENTS, id=conversation)
         if not found or isinstance(found[-1], Deleted):
             raise NotFound(f"There is no conversation {conversation}.")
         return found
@@ -76,38 +41,23 @@ class Store(Queries):
     def run(self, id: str) -> Run:
         """One run with its steps, read without the rest of its conversation."""
         summary = self.summary(id)
-        if not (found := self._events(EVENTS_OF_RUN, summary.root)):
+        if not (found := self._events(indexing.EVENTS, run=summary.root)):
             raise NotFound(f"There is no run {id}.")
         return Conversation.of(summary.conversation, found).run(id)
 
     def append(self, state: Conversation, new: Sequence[Event]) -> None:
+        chain = self.chain
+        touched = {run.id: run for e in new if e.run for run in state.run(e.run).lineage}
         with self.database.transaction(synced=any(map(_must_reach_disk, new))) as sql:
-            previous = _last_hash(sql, state.id, state.length - len(new))
-            self._write(sql, state, new, previous)
-            touched = {run.id for event in new if event.run for run in state.run(event.run).lineage}
-            sql.executemany(SAVE_RUN, [run_row(state, state.run(id)) for id in touched])
+            tail = Tail.of(sql, chain, state.id, state.length - len(new))
+            tail.add(new)
+            tail.save_runs(state, touched.values())
+            tail.seal(state, new[-1])
             sql.executemany(SAVE_CALL, changed_call_rows(state, new))
 
     def delete(self, conversation: str, by: str) -> None:
         """Removes a conversation's content. Its calls stay in the log, without their arguments."""
-        state = Conversation.of(conversation, self.read(conversation))
-        kept = [
-            row | dict.fromkeys(CONTENT)
-            for run in state.all_runs.values()
-            for call in run.calls.values()
-            for row in call_rows(run, call)
-        ]
-        try:
-            with self.database.transaction(synced=True) as sql:
-                previous = _last_hash(sql, conversation, state.length)
-                for statement in ERASE:
-                    sql.execute(statement, {"id": conversation})
-                sql.executemany(SAVE_CALL, kept)
-                emptied = Conversation(conversation, state.length + 1, state.owner)
-                self._write(sql, emptied, [Deleted(by, kept, previous)], previous)
-        except Conflict:
-            raise Busy("The conversation is in use. Stop its run, then delete it.") from None
-        self.database.scrub()
+        deletion.delete(self.database, self.chain, self.conversation(conversation), by)
 
     def own(self, run: str) -> AbstractContextManager[None]:
         return self.database.lock(run)
@@ -120,31 +70,11 @@ class Store(Queries):
         ownerless = [run.id for run in self.runs(status="running") if not self.is_owned(run.id)]
         return [run for run in self.runs(status="running") if run.id in ownerless]
 
-    def _events(self, query: str, id: str) -> list[Event]:
-        return [_decode(body) for (body,) in self.database.fetch(query, id=id)]
-
-    def _write(self, sql: Connection, state: Conversation, new: Sequence[Event], hash: str) -> None:
-        rows: list[Values] = []
-        for number, event in enumerate(new, state.length - len(new) + 1):
-            body = msgspec.json.encode(event)
-            hash = self.chain.link(state.id, number, hash, body)
-            place = {"conversation": state.id, "number": number, "run": event.run}
-            rows.append(place | {"kind": type(event).__name__, "body": body.decode(), "hash": hash})
-        sql.executemany(ADD_EVENT, rows)
-        now = timestamp(max(event.at for event in new))
-        row = conversation_row(state) | {
-            "updated_at": now,
-            "deleted_at": now if isinstance(new[-1], Deleted) else None,
-            "seal": self.chain.seal(state.id, state.length, hash),
-        }
-        sql.execute(SAVE_CONVERSATION, row)
-
-
-def _last_hash(sql: Connection, conversation: str, expected_length: int) -> str:
-    length, hash = sql.execute(LAST_EVENT, {"id": conversation}).fetchone() or (0, "")
-    if length != expected_length:
-        raise Conflict
-    return str(hash)
+    def _events(self, query: str, **values: str) -> list[Event]:
+        try:
+            return [decode(body) for _, body in self.database.fetch(query, **values)]
+        except ValueError:
+            raise StoreError("An event cannot be read. Run `stepglass verify`.") from None
 
 
 def _must_reach_disk(event: Event) -> bool:

@@ -1,15 +1,35 @@
-"""The tables. `events` is the record; runs and calls are derived from it as it is written.
+"""The tables. `events` is the record. Conversations, runs and calls are derived from it as it is
+written; search text and usage later, when they are needed.
 
 Times are ISO 8601 text in UTC and JSON is text, so that plain SQL reads them on any database.
 """
 
-from sqlalchemy import Index, Table
+from typing import Any
+
+from sqlalchemy import BigInteger, Column, Index, Integer, Table, text
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
+
+LONG = BigInteger().with_variant(Integer, "sqlite")  # where only INTEGER makes a key the row id
+NOT_SAFE = text("decision <> 'safe'")  # Safe calls, the usual kind, do not pay for that index.
 
 
 class Row(SQLModel, registry=registry()):
     """Has a registry of its own, so our tables never mix with those of a program that embeds us."""
+
+
+def _long_key(name: str) -> Any:
+    return Field(sa_column=Column(name, LONG, primary_key=True, autoincrement=False))
+
+
+class StoreRow(Row, table=True):
+    """The one row that speaks for the whole store."""
+
+    __tablename__ = "store"
+
+    fingerprint: str = Field(primary_key=True)  # of the key
+    conversations: int  # how many it has had
+    seal: str  # shows that none of them is missing
 
 
 class ConversationRow(Row, table=True):
@@ -31,14 +51,29 @@ class ConversationRow(Row, table=True):
 
 class EventRow(Row, table=True):
     __tablename__ = "events"
-    __table_args__ = (Index("events_by_run", "run", "number"),)
+    __table_args__ = (
+        Index("events_by_conversation", "conversation", "number", unique=True),
+        Index("events_by_run", "run", "number"),
+    )
 
-    conversation: str = Field(primary_key=True)
-    number: int = Field(primary_key=True)  # from 1, within the conversation
+    position: int = _long_key("position")  # from 1, within the store, with no gaps
+    conversation: str
+    number: int  # from 1, within the conversation
     run: str
     kind: str
     body: str
     hash: str
+
+
+class ErasedRow(Row, table=True):
+    """Where an event of a deleted conversation stood, so that it leaves no gap."""
+
+    __tablename__ = "erased"
+    __table_args__ = (Index("erased_by_conversation", "conversation", "position"),)
+
+    position: int = _long_key("position")
+    conversation: str
+    mark: str  # the start of its hash
 
 
 class RunRow(Row, table=True):
@@ -46,7 +81,7 @@ class RunRow(Row, table=True):
     __table_args__ = (
         Index("runs_by_time", "started_at"),
         Index("runs_by_conversation", "conversation", "started_at"),
-        Index("runs_by_status", "status"),
+        Index("runs_by_status", "status", "started_at"),
         Index("runs_by_root", "root"),
     )
 
@@ -70,7 +105,16 @@ class ToolCallRow(Row, table=True):
     """One attempt at a call. A call whose outcome was unknown gets a new row for what came next."""
 
     __tablename__ = "tool_calls"
-    __table_args__ = (Index("tool_calls_by_time", "proposed_at"),)
+    __table_args__ = (
+        Index("tool_calls_by_time", "proposed_at"),
+        Index("tool_calls_by_tool", "tool", "proposed_at"),
+        Index(
+            "tool_calls_by_decision",
+            *("decision", "proposed_at"),
+            sqlite_where=NOT_SAFE,
+            postgresql_where=NOT_SAFE,
+        ),
+    )
 
     id: str = Field(primary_key=True)
     conversation: str
@@ -86,6 +130,42 @@ class ToolCallRow(Row, table=True):
     started_at: str | None = None
     outcome: str | None = None
     seconds: float | None = None
+
+
+class UnindexedRow(Row, table=True):
+    """A run with events that its search text and usage do not cover yet."""
+
+    __tablename__ = "unindexed"
+
+    run: str = Field(primary_key=True)
+
+
+class SearchRow(Row, table=True):
+    """What a run that a person started can be found by, its sub-agents' work included."""
+
+    __tablename__ = "search_text"
+    __table_args__ = (Index("search_text_by_run", "run", unique=True),)
+
+    id: int = _long_key("id")  # its start in microseconds, or just after: the index's order
+    run: str
+    through: int  # the number of the last event that it covers
+    labels: str  # its status, models, tools and decisions
+    text: str  # folded to one case
+
+
+class UsageRow(Row, table=True):
+    """The tokens that a run and its sub-agents spent on one model in one day."""
+
+    __tablename__ = "usage"
+    __table_args__ = (Index("usage_by_day", "day"), Index("usage_by_model", "model"))
+
+    run: str = Field(primary_key=True)
+    day: str = Field(primary_key=True)
+    model: str = Field(primary_key=True)
+    endpoint: str = Field(primary_key=True)
+    input: int
+    cached: int  # a part of `input`
+    output: int
 
 
 class MemoryRow(Row, table=True):

@@ -9,7 +9,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from agent import NotFound, StoreError
-from storage import Store, migrations
+from storage import Store, fulltext, migrations
 from storage.tables import Row
 from tests.endpoint import call, say
 
@@ -38,7 +38,10 @@ def test_an_auditor_can_read_the_calls_with_plain_sql(agent, endpoint, store):
 
 def test_the_migrations_make_the_declared_tables(store):
     with store.database.engine.connect() as connection:
-        options = {"version_table": migrations.VERSION_TABLE}
+        options = {
+            "version_table": migrations.VERSION_TABLE,
+            "include_name": lambda name, *_: not (name or "").startswith(fulltext.NAME),
+        }
         context = MigrationContext.configure(connection, opts=options)
         assert compare_metadata(context, Row.metadata) == []
     assert ScriptDirectory(migrations.__path__[0]).get_current_head() == migrations.LATEST
@@ -70,8 +73,10 @@ def test_the_chain_follows_the_documented_recipe(agent, endpoint, store):
     endpoint.script(call("add", a=1, b=2), say("3"))
     run = agent.run("Add")
     key, previous = store.database.beside("key").read_bytes(), ""
-    for number, body, hash in sql(store, "SELECT number, body, hash FROM events ORDER BY number"):
-        message = f"event\n{run.conversation}\n{number}\n{previous}\n{body}"
+    for position, number, body, hash in sql(
+        store, "SELECT position, number, body, hash FROM events ORDER BY number"
+    ):
+        message = f"event\n{run.conversation}\n{number}\n{position}\n{previous}\n{body}"
         previous = hmac.new(key, message.encode(), "sha256").hexdigest()
         assert hash == previous
     assert number == 10

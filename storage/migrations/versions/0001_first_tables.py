@@ -1,9 +1,11 @@
-"""Conversations, events, runs and the tool-call log."""
+"""The record, and the tables that are derived from it."""
 
 from typing import Any
 
 from alembic import op
-from sqlalchemy import Boolean, Column, Float, Integer, String
+from sqlalchemy import BigInteger, Boolean, Column, Float, Integer, String, text
+
+from storage import fulltext
 
 revision = "0001"
 down_revision = None
@@ -17,7 +19,18 @@ def optional(kind: Any, *names: str) -> list[Column[Any]]:
     return [Column(name, kind) for name in names]
 
 
+def long_key(name: str) -> Column[int]:
+    kind = BigInteger().with_variant(Integer, "sqlite")
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
 def upgrade() -> None:
+    op.create_table(
+        "store",
+        Column("fingerprint", String, primary_key=True),
+        *required(Integer, "conversations"),
+        *required(String, "seal"),
+    )
     op.create_table(
         "conversations",
         Column("id", String, primary_key=True),
@@ -31,8 +44,9 @@ def upgrade() -> None:
     )
     op.create_table(
         "events",
-        Column("conversation", String, primary_key=True),
-        Column("number", Integer, primary_key=True),
+        long_key("position"),
+        *required(String, "conversation"),
+        *required(Integer, "number"),
         *required(String, "run", "kind", "body", "hash"),
     )
     op.create_table(
@@ -61,9 +75,37 @@ def upgrade() -> None:
         Column("id", String, primary_key=True),
         *required(String, "owner", "text", "updated_at"),
     )
+    op.create_table("erased", long_key("position"), *required(String, "conversation", "mark"))
+    op.create_table("unindexed", Column("run", String, primary_key=True))
+    op.create_table(
+        "search_text",
+        long_key("id"),
+        *required(String, "run"),
+        *required(Integer, "through"),
+        *required(String, "labels", "text"),
+    )
+    op.create_table(
+        "usage",
+        *(Column(name, String, primary_key=True) for name in ("run", "day", "model", "endpoint")),
+        *required(Integer, "input", "cached", "output"),
+    )
+    op.execute(fulltext.CREATE)
+    op.create_index("events_by_conversation", "events", ["conversation", "number"], unique=True)
+    op.create_index("erased_by_conversation", "erased", ["conversation", "position"])
+    op.create_index("search_text_by_run", "search_text", ["run"], unique=True)
+    op.create_index("usage_by_day", "usage", ["day"])
+    op.create_index("usage_by_model", "usage", ["model"])
     op.create_index("events_by_run", "events", ["run", "number"])
     op.create_index("runs_by_time", "runs", ["started_at"])
     op.create_index("runs_by_conversation", "runs", ["conversation", "started_at"])
-    op.create_index("runs_by_status", "runs", ["status"])
+    op.create_index("runs_by_status", "runs", ["status", "started_at"])
     op.create_index("runs_by_root", "runs", ["root"])
     op.create_index("tool_calls_by_time", "tool_calls", ["proposed_at"])
+    op.create_index("tool_calls_by_tool", "tool_calls", ["tool", "proposed_at"])
+    op.create_index(
+        "tool_calls_by_decision",
+        "tool_calls",
+        ["decision", "proposed_at"],
+        sqlite_where=text("decision <> 'safe'"),
+        postgresql_where=text("decision <> 'safe'"),
+    )

@@ -1,0 +1,64 @@
+"""Totals for charts. Days are in UTC. Only work done here counts: no copy and no import."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from storage.database import Database
+
+DAYS = """
+SELECT substr(started_at, 1, 10), count(*), count(*) FILTER (WHERE status = 'failed'),
+    avg(seconds) FILTER (WHERE result IS NOT NULL), max(seconds) FILTER (WHERE result IS NOT NULL)
+FROM runs WHERE started_at >= :since AND root = id AND origin = 'own' GROUP BY 1 ORDER BY 1"""
+TOKENS = """
+SELECT day, model, endpoint, sum(input), sum(cached), sum(output)
+FROM usage WHERE day >= :since GROUP BY 1, 2, 3 HAVING sum(input + output) > 0 ORDER BY 1, 2, 3"""
+TOOLS = """
+SELECT tool, count(*), count(*) FILTER (WHERE outcome IN ('failed', 'invalid')),
+    count(*) FILTER (WHERE outcome = 'denied' OR decision = 'denied'),
+    coalesce(sum(seconds), 0), avg(seconds)
+FROM tool_calls WHERE proposed_at >= :since GROUP BY 1 ORDER BY 2 DESC, 1"""
+
+
+@dataclass(frozen=True)
+class Day:
+    day: str
+    runs: int
+    failures: int
+    mean_seconds: float | None  # at work, of the runs that have ended
+    max_seconds: float | None
+
+
+@dataclass(frozen=True)
+class Tokens:
+    day: str
+    model: str
+    endpoint: str
+    input: int
+    cached: int  # a part of `input`
+    output: int
+
+
+@dataclass(frozen=True)
+class ToolTotals:
+    tool: str
+    calls: int
+    failures: int
+    denials: int
+    seconds: float
+    mean_seconds: float | None  # of the calls that ran
+
+
+@dataclass(frozen=True)
+class Overview:
+    days: list[Day]
+    tokens: list[Tokens]
+    tools: list[ToolTotals]
+
+    @classmethod
+    def read(cls, database: Database, since: date | None) -> "Overview":
+        day = since.isoformat()[:10] if since else ""
+        return cls(
+            [Day(*row) for row in database.fetch(DAYS, since=day)],
+            [Tokens(*row) for row in database.fetch(TOKENS, since=day)],
+            [ToolTotals(*row) for row in database.fetch(TOOLS, since=day)],
+        )

@@ -1,0 +1,89 @@
+"""Adding events to the end of a conversation's chain, inside a transaction."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import msgspec
+from sqlalchemy import insert
+
+from agent.errors import StoreError
+from agent.events import Event
+from agent.state import Conversation, Run
+from agent.store import Conflict
+from storage.chain import STORE_ROW, Chain
+from storage.database import Sql, compiled, upsert
+from storage.indexing import QUEUE
+from storage.rows import CONTENT, Values, conversation_row, is_listed, run_row
+from storage.tables import ConversationRow, EventRow, RunRow, ToolCallRow, table_of
+
+_conversations = table_of(ConversationRow)
+
+ADD_EVENT = compiled(insert(table_of(EventRow)))
+SAVE_CONVERSATION = upsert(_conversations, *(c.name for c in _conversations.c if not c.primary_key))
+SAVE_RUN = upsert(table_of(RunRow), "status", "model", "steps", "tokens", "seconds", "result")
+SAVE_CALL = upsert(
+    table_of(ToolCallRow),
+    *(*CONTENT, "decision", "decided_by", "decided_at", "started_at", "outcome", "seconds"),
+)
+COUNT = "SELECT count(*) FROM events WHERE conversation = :id"
+LAST_POSITION = "SELECT coalesce(max(position), 0) FROM events"
+LAST_EVENT = f"""SELECT ({LAST_POSITION}), number, hash, seal FROM events, conversations
+    WHERE id = :id AND conversation = :id AND number = length"""
+
+
+@dataclass(slots=True)
+class Tail:
+    sql: Sql
+    chain: Chain
+    conversation: str
+    position: int
+    length: int = 0
+    hash: str = ""
+    intact: bool = True  # If not, it gets no valid seal, or writing would cover the damage up.
+
+    @classmethod
+    def of(cls, sql: Sql, chain: Chain, conversation: str, expected_length: int) -> "Tail":
+        """Raises `Conflict` unless the conversation has that many events."""
+        row = sql.execute(LAST_EVENT, {"id": conversation}).fetchone()
+        if (row[1] if row else 0) != expected_length:
+            count = sql.execute(COUNT, {"id": conversation}).fetchone()[0]
+            if count == expected_length:  # So reading it again would not help.
+                raise StoreError("This conversation's record is damaged. Run `stepglass verify`.")
+            raise Conflict
+        if row:
+            position, length, hash, seal = row
+            intact = seal == chain.seal(conversation, length, hash)
+            return cls(sql, chain, conversation, position, length, hash, intact)
+        for _, count, seal in sql.execute(STORE_ROW).fetchall():
+            values = {"count": count + 1, "seal": chain.enrol(seal, conversation)}
+            sql.execute("UPDATE store SET conversations = :count, seal = :seal", values)
+        return cls(sql, chain, conversation, sql.execute(LAST_POSITION).fetchone()[0])
+
+    def add(self, events: Iterable[Event]) -> None:
+        self.sql.executemany(ADD_EVENT, map(self._row, events))
+
+    def save_runs(self, state: Conversation, runs: Iterable[Run]) -> None:
+        for run in runs:
+            self.sql.execute(SAVE_RUN, run_row(state, run))
+            if is_listed(state, run):
+                self.sql.execute(QUEUE, {"run": run.id})
+
+    def seal(self, state: Conversation, last: Event) -> None:
+        seal = self.chain.seal(self.conversation, self.length, self.hash) if self.intact else ""
+        row = conversation_row(state, last) | {"length": self.length, "seal": seal}
+        self.sql.execute(SAVE_CONVERSATION, row)
+
+    def _row(self, event: Event) -> Values:
+        body = msgspec.json.encode(event)
+        self.length += 1
+        self.position += 1
+        self.hash = self.chain.link(self.conversation, self.length, self.position, self.hash, body)
+        return {
+            "position": self.position,
+            "conversation": self.conversation,
+            "number": self.length,
+            "run": event.run,
+            "kind": type(event).__name__,
+            "body": body.decode(),
+            "hash": self.hash,
+        }
