@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from agent.errors import NotFound
-from agent.events import Deleted, Event
+from agent.events import Deleted, Event, Opened
 from agent.state import Conversation
 from storage import fulltext, indexing
 from storage.chain import MARK, Chain, erased_hash
@@ -43,7 +43,7 @@ def delete(database: Database, chain: Chain, conversation: ConversationRow, by: 
             for statement in ERASE:
                 sql.execute(statement, key)
             tail.length, tail.hash = length, erased_hash(sql.execute(ERASED, key))
-            tail.add([event])
+            tail.add([Opened(state.owner), event])
             tail.seal(Conversation(id, owner=state.owner), event)
         fulltext.purge(database)
     database.scrub()

@@ -7,7 +7,7 @@ from datetime import date
 from typing import TypeVar
 
 from sqlalchemy import Select
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, or_, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from agent.errors import NotFound
@@ -90,10 +90,17 @@ class Queries:
         self._prepare(filter.of_the_run)
         return self._all(filter.calls(ToolCallRow).limit(limit).offset(offset))
 
-    def stream_tool_calls(self, filter: Filter = EVERYTHING) -> Iterator[ToolCallRow]:
-        """Newest first, a few in memory at a time."""
+    def stream_tool_calls(
+        self, filter: Filter = EVERYTHING, within: str | None = None
+    ) -> Iterator[ToolCallRow]:
+        """Newest first, a few in memory at a time. `within` is a conversation or a run."""
         self._prepare(filter.of_the_run)
         query = filter.calls(ToolCallRow).execution_options(yield_per=500)
+        if within:
+            runs = select(RunRow.id).where(or_(RunRow.id == within, RunRow.root == within))
+            query = query.where(
+                or_(ToolCallRow.conversation == within, col(ToolCallRow.run).in_(runs))
+            )
         with self.database.errors(), Session(self.database.engine) as session:
             yield from session.scalars(query)
 
