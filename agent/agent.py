@@ -1,14 +1,18 @@
 """The agent: a person's commands, plus a model to drive runs with."""
 
+import json
 import os
 from collections import deque
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import get_args
 
 from agent.approval import Policy
 from agent.commands import Commands
+from agent.context import body
 from agent.errors import StepglassError
-from agent.events import Delta, Ended, Event, Resumed, Usage, new_id
+from agent.events import Delta, Ended, Event, Resumed, Started, Usage, new_id
 from agent.limits import Limits
 from agent.log import Log
 from agent.loop import Loop
@@ -25,8 +29,10 @@ Stream = Generator[Event | Delta, None, None]
 class Agent(Commands):
     """`approval` turns a conversation's toggle on or off; left out, the toggle stays as it is.
 
-    `policy` sets tools to "allow", "ask" or "deny" by name. `secrets` are masked wherever they
-    turn up, as the model's key is. `user` is the name that decisions are recorded under.
+    `policy` sets tools to "allow", "ask", "ask another" (than the person who asked) or "deny".
+    `secrets` are masked wherever they turn up, as the model's key is. `user` is the name that
+    decisions are recorded under. A run starts or resumes inside `admission`, which may refuse it.
+    `review` is how many times in a run the model may check a draft answer; `True` is once.
     """
 
     def __init__(
@@ -45,20 +51,34 @@ class Agent(Commands):
         workspaces: Path | str = "workspaces",
         secrets: Iterable[str] = (),
         user: str | None = None,
+        review: int = 0,
+        admission: Callable[[], AbstractContextManager[object]] = nullcontext,
     ) -> None:
         keys = [model.api_key, os.environ.get("OPENAI_API_KEY", ""), *secrets]
         super().__init__(tools, store, workspaces=workspaces, secrets=keys, user=user)
         policy = {} if policy is None else policy
-        if wrong := set(policy.values()) - {"allow", "ask", "deny"}:
-            raise ValueError(f"A policy is 'allow', 'ask' or 'deny', not {wrong.pop()!r}.")
+        if wrong := set(policy.values()) - set(get_args(Policy)):
+            raise ValueError(f"A policy is one of {get_args(Policy)}, not {wrong.pop()!r}.")
         if max_cost:
             model.cost(Usage())  # A budget that could never run out is refused here.
         limits = Limits(max_steps, max_tokens, max_cost, max_seconds)
         self.model = model
         self.approval = approval
+        self.admission = admission
         self.setup = Setup(
-            model, list(self.tools.values()), policy, limits, instructions, self.workspaces
+            model, list(self.tools.values()), policy, limits, instructions, self.workspaces, review
         )
+
+    def warm_up(self) -> None:
+        """Has the built-in model read the part that every request begins with."""
+        if self.model.reads_slowly:
+            log, run = self._log(None), new_id()
+            log.add(Started("Hello", self.user, run=run))  # It is never committed.
+            loop = Loop(self.setup, log, run)
+            loop.prompt.update(loop.tools())
+            log.add(*loop.prompt.request(loop.run))
+            request = json.dumps(json.loads(body(log.state)) | {"max_tokens": 1}).encode()
+            deque(self.model.ask(loop.prompt.protocol, request, {}, loop.watch), maxlen=0)
 
     def run(self, message: str, conversation: str | None = None) -> Run:
         """Works on a message until the run ends or needs a decision."""
@@ -84,7 +104,8 @@ class Agent(Commands):
 
     def _run(self, log: Log, run: str, message: str) -> Stream:
         with self.store.own(run), exporting(log, run):
-            self._start(log, run, message, self.approval)
+            with self.admission():
+                self._start(log, run, message, self.approval)
             yield from Loop(self.setup, log, run)
         yield from log.news()  # only now, so that whoever hears the last event can resume
 
@@ -93,7 +114,8 @@ class Agent(Commands):
         run, seen = root.id, root.ended
         with self.store.own(run):
             log.reload()
-            log.change(lambda: self._resuming(log, log.state.run(run), seen))
+            with self.admission():
+                log.change(lambda: self._resuming(log, log.state.run(run), seen))
             with exporting(log, run):
                 yield from Loop(self.setup, log, run)
         yield from log.news()

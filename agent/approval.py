@@ -21,7 +21,7 @@ from agent.state import Call, Run
 from agent.tools.arguments import BadArguments
 from agent.tools.tool import Context, Tool
 
-Policy = Literal["allow", "ask", "deny"]
+Policy = Literal["allow", "ask", "ask another", "deny"]
 
 INTERRUPTED = "Stepglass was interrupted while this call was running."
 
@@ -29,6 +29,13 @@ INTERRUPTED = "Stepglass was interrupted while this call was running."
 def scope_of(tool: Tool, arguments: Arguments) -> str:
     """What "Always in this conversation" would allow: the tool, or the tool on one host."""
     return f"{tool.name} on {tool.scope(arguments)}" if tool.scope else tool.name
+
+
+def in_doubt(call: Call, why: str) -> Asked:
+    """Puts a started call to a person under a new id, which no earlier decision names."""
+    assert call.started
+    not_by = call.asked.not_by if call.asked else ""
+    return Asked(call.id, new_id(), why, not_by, run=call.started.run)
 
 
 class Gate:
@@ -61,7 +68,7 @@ class Gate:
         if call.waiting or (call.child and call.child.blocked):
             return None
         if call.started and call.started.risk != "safe":
-            return Asked(call.id, new_id(), unknown=INTERRUPTED, run=self.run.id)
+            return in_doubt(call, INTERRUPTED)
         if refusal := self._refusal(call):
             outcome, message = refusal
             observation = Observation(outcome == "succeeded", message=message)
@@ -94,6 +101,9 @@ class Gate:
         conversation, policy = self.context.conversation, self.policy.get(tool.name)
         risk = tool.judge(call.arguments, self.context) if tool.judge else tool.risk
         start = partial(CallStarted, call.id, call.arguments, risk, run=self.run.id)
+        asker = self.run.started.by
+        if policy == "ask another" and not (call.decided and call.decided.by != asker):
+            return Asked(call.id, call.id, not_by=asker, run=self.run.id)
         if call.decided:
             return start("approved", by=call.decided.by)
         if risk == "safe" and policy != "ask":

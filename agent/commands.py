@@ -126,6 +126,8 @@ class Commands:
             verdict: Verdict = "happened" if happened else "approved" if approve else "denied"
             if happened and not pending.unknown:
                 raise StepglassError("That call has not run yet. Approve it or deny it.")
+            if verdict == "approved" and pending.not_by == self.user:
+                raise StepglassError("Someone other than the person who asked must approve this.")
             edit, scope = None, ""
             if verdict == "approved" and arguments not in (None, pending.arguments):
                 edit = self._checked(pending.name, arguments)

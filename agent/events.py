@@ -167,6 +167,8 @@ class Replied(Recorded, frozen=True):
     aside: str = ""  # what the model said aloud beside its calls
     echo: dict[str, Any] = {}  # reasoning, to be returned to the endpoint that sent it
     usage: Usage = Usage()
+    draft: str = ""  # an answer that was sent back; `problem` says what for
+    review: bool = False  # whether this step checks the draft before it
 
 
 class Noted(Recorded, frozen=True):
@@ -195,6 +197,7 @@ class Asked(Recorded, frozen=True):
     call: str
     id: str
     unknown: str = ""  # why nobody knows whether the call took effect
+    not_by: str = ""  # the person who asked, if someone else must approve
 
 
 class Decided(Recorded, frozen=True):

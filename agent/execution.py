@@ -15,8 +15,9 @@ from typing import Any
 import msgspec
 
 from agent import prompts
+from agent.approval import in_doubt
 from agent.errors import StepglassError
-from agent.events import Asked, CallEnded, Observation, new_id
+from agent.events import Asked, CallEnded, Observation
 from agent.observations import as_text
 from agent.state import Call
 from agent.threads import in_background
@@ -94,7 +95,7 @@ def _ending(call: Call, result: Result, seconds: float, page: int) -> CallEnded 
     if not isinstance(result, Observation):
         why = str(result) or "It gave no result."
         if started.risk != "safe":
-            return Asked(call.id, new_id(), unknown=why, run=started.run)
+            return in_doubt(call, why)
         result = Observation(False, message=f"{why} {prompts.TRY_OTHERWISE}")
     if call.edited:
         message = f"{prompts.edited(call.arguments, page // 2)} {result.message}".strip()

@@ -154,6 +154,8 @@ class Player(Log):
             )
         if outcome == "denied" and not call.decided:
             policy[call.name] = "deny"
+        elif isinstance(event, Asked) and event.not_by:
+            policy[call.name] = "ask another"
         elif basis != "safe":
             policy[call.name] = "allow" if basis == "policy" else "ask"
         ruling = Gate(tools, policy, run, loop.context).rule(call)

@@ -80,6 +80,7 @@ class Pending:
     arguments: Arguments
     unknown: str = ""
     run: str = ""
+    not_by: str = ""  # who may not approve it
 
 
 @dataclass(slots=True)
@@ -138,8 +139,8 @@ class Run:
         pending = []
         for call in self.open_calls:
             if call.asked and call.waiting:
-                question = (call.asked.id, call.id, call.name, call.arguments, call.asked.unknown)
-                pending.append(Pending(*question, run=self.id))
+                question = (call.asked.id, call.id, call.name, call.arguments)
+                pending.append(Pending(*question, call.asked.unknown, self.id, call.asked.not_by))
             elif call.child:
                 pending += call.child.pending
         return pending

@@ -193,3 +193,22 @@ def test_a_risky_timeout_is_an_unknown_outcome(
     assert (agent.resume(run.id).status, len(tries)) == ("answered", attempts)
     assert told in endpoint.observations()[0]["message"]
     assert log(store) == [("approval off", "ada", "unknown"), row]
+
+
+def test_a_tool_can_need_a_second_person(make_agent, endpoint, store, sent):
+    endpoint.script(call("send", text="a"), call("send", text="b"))
+    ada = make_agent(policy={"send": "ask another"}, approval=False)
+    run = ada.run("Send")
+    with pytest.raises(StepglassError, match="Someone other"):
+        ada.decide(run.id, run.pending[0].id)
+    make_agent(user="bo").decide(run.id, run.pending[0].id, always=True)
+    assert (ada.resume(run.id).status, sent) == ("waiting", ["a"])
+    assert log(store)[0] == ("approved", "bo", "succeeded")
+
+
+def test_an_approval_from_before_that_rule_does_not_count(agent, make_agent, endpoint, sent):
+    endpoint.script(call("send", text="a"))
+    run = agent.run("Send")
+    agent.decide(run.id, run.pending[0].id)
+    [pending] = make_agent(policy={"send": "ask another"}).resume(run.id).pending
+    assert (pending.not_by, sent) == ("ada", [])
