@@ -61,14 +61,16 @@ class Prompt:
         if shape != self._history_shape:
             self._history_shape, self.protocol = shape, self.model.protocol
             self._history = self._new_history()
-        self._history.catch_up(thread)
+        self._history.catch_up(thread, usable)
         self.tools = usable
         if self._history.has_cut or thread.trimmed:
             self.tools = {**usable, PAGER: self.pager}
         instructions = f"{self.setup.instructions}\n\n{self.log.state.instructions}".strip()
-        if (head_shape := (self.protocol, instructions, *self.tools)) != self._head_shape:
+        choices = self.protocol.choices(thread.runs[-1], self.tools)
+        head_shape = (self.protocol, instructions, list(self.tools), list(choices))
+        if head_shape != self._head_shape:
             self._head_shape = head_shape
-            self.head = head(self.model, self.tools, instructions, self.log.mask)
+            self.head = head(self.model, self.tools, choices, instructions, self.log.mask)
 
     @property
     def pager(self) -> Tool:
@@ -122,11 +124,11 @@ class Prompt:
         return made_by == (self.model.name, self.model.base_url, self.protocol.name)
 
 
-def head(model: Model, tools: Tools, instructions: str, mask: Masker) -> str:
+def head(model: Model, tools: Tools, choices: Tools, instructions: str, mask: Masker) -> str:
     """The request's JSON up to the conversation's first message."""
     protocol = model.protocol
     opening = {protocol.list_field: protocol.opening(tools, instructions)}
-    whole = msgspec.json.encode(mask(model.fields(protocol, tools) | opening))
+    whole = msgspec.json.encode(mask(model.fields(protocol, choices) | opening))
     return whole.decode().removesuffix("]}")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import msgspec
 
 from agent import prompts
-from agent.models.protocol import Message, Protocol, assistant, user
+from agent.models.protocol import Message, Protocol, Tools, assistant, user
 from agent.observations import for_model, page_size
 from agent.state import Run, Step, Thread
 
@@ -29,7 +29,7 @@ class History:
         self._place: tuple[int, int] | None = None  # the next run and step to encode
         self._ids: set[str] = set()
 
-    def catch_up(self, thread: Thread) -> None:
+    def catch_up(self, thread: Thread, tools: Tools) -> None:
         runs, trimmed = thread.runs, thread.trimmed
         if self._place is None:
             self._place = (trimmed.runs, trimmed.steps) if trimmed else (0, 0)
@@ -38,7 +38,10 @@ class History:
         for number in range(first, len(runs)):
             run = runs[number]
             for step in run.steps[done:]:
-                self._add(self._step(step))
+                messages = self._step(step)
+                if step.calls and (cue := self.protocol.cue(run, step, tools)):
+                    messages[-1]["content"] += f"\n{cue}"
+                self._add(messages)
             self._place, done = (number, len(run.steps)), 0
             if run is not runs[-1]:
                 if not (run.steps and run.steps[-1].reply.answer):
@@ -49,6 +52,9 @@ class History:
         reply = step.reply
         if reply.answer:
             return self.protocol.answer(reply.answer, step, self.is_ours(step))
+        if reply.draft:
+            draft = self.protocol.answer(reply.draft, step, self.is_ours(step))
+            return [*draft, user(reply.problem)]
         if reply.problem:
             said = reply.text[:LONGEST_BAD_REPLY].strip() or prompts.NOTHING_SAID
             [stand_in] = self.protocol.answer("")

@@ -11,12 +11,13 @@ from msgspec.structs import replace
 
 from agent.approval import Gate
 from agent.context import Prompt, body
-from agent.events import CallStarted, Delta, Ended, Event, Noted, Paused
+from agent.events import CallStarted, Delta, Ended, Event, Noted, Paused, Replied
 from agent.execution import execute
 from agent.log import Log
 from agent.masking import masked_live
 from agent.models.failures import ModelError, back_off
 from agent.observations import PAGER, page_size
+from agent.review import is_reviewing, reviewed
 from agent.setup import Setup
 from agent.state import Run
 from agent.tools.tool import Context, Tool
@@ -66,14 +67,21 @@ class Loop:
         request, tools = body(self.prompt.thread).encode(), self.prompt.tools
         reply = self.model.ask(self.prompt.protocol, request, tools, self.watch, self.failures)
         for piece in masked_live(reply, self.log.mask):
-            if isinstance(piece, Delta):
-                if piece.kind == "answer":
-                    self.streamed.append(piece.text)
-                yield piece
-            else:
-                self.log.add(replace(piece, run=self.id))
+            if not isinstance(piece, Delta):
+                self.log.add(self.checked(piece))
                 self.prompt.calibrate(piece.usage.input)
+            elif piece.kind == "thought":
+                yield piece
+            elif not is_reviewing(self.run):  # A review may be a mere "OK".
+                self.streamed.append(piece.text)
+                yield piece
         self.failures, self.streamed = 0, []
+
+    def checked(self, reply: Replied) -> Replied:
+        """The reply as it is recorded: the protocol may send it back, and so may a review."""
+        reply = self.prompt.protocol.vet(reply, self.prompt.thread, self.prompt.tools)
+        reply = reviewed(reply, self.run, self.setup.reviews, self.setup.limits)
+        return replace(reply, run=self.id)
 
     def act(self) -> Iterator[Event]:
         tools = self.usable()
@@ -138,6 +146,7 @@ class Loop:
             tool.name: tool
             for tool in self.setup.tools
             if self.setup.policy.get(tool.name) != "deny"
+            and tool.name not in self.model.hard_tools
             and (not tool.offered or tool.offered(self.context))
         }
 

@@ -21,6 +21,7 @@ class Setup:
     limits: Limits
     instructions: str
     workspaces: Path
+    reviews: int = 0  # the most in one run
 
     def equipment(self, offered: Tools, protocol: Protocol, window: int | None) -> Equipment:
         """The same as data, for the record."""

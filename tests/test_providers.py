@@ -185,9 +185,9 @@ def test_auto_falls_back_when_tools_are_dropped(agent, endpoint):
     endpoint.pages["/props"] = {"chat_template_caps": {"supports_tools": False}}
     endpoint.script(
         say("Six, probably."),
-        say(json.dumps({"thought": "Add.", "action": "add", "arguments": {"a": 2, "b": 3}})),
-        say('{"thought": "Cut o'),
-        say(json.dumps({"thought": "Known.", "action": "answer", "text": "5"})),
+        say(json.dumps({"action": "add", "arguments": {"a": 2, "b": 3}})),
+        say('{"action": "answer", "text": "Cut o'),
+        say(json.dumps({"action": "answer", "text": "5"})),
     )
     run = agent.run("Add")
     assert (run.answer, run.steps[0].calls[0].ended.observation.data) == ("5", 5)
@@ -205,7 +205,7 @@ def test_history_stays_valid_and_private_across_models_and_protocols(make_agent,
         agent = make_agent(model=Model("another", endpoint.url, protocol=protocol))
         assert agent.run("Sure?", run.conversation).answer == "Yes."
         assert b"reasoning_content" not in endpoint.bodies[-1]
-        assert b'data\\":11' in endpoint.bodies[-1]
+        assert (b"Result: 11" if protocol == "guided" else b'data\\":11') in endpoint.bodies[-1]
     ids = [m["tool_call_id"] for m in endpoint.requests[4]["messages"] if m["role"] == "tool"]
     assert [len(id) for id in ids if id.isalnum()] == [9] * 4
 

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from agent import Agent, Delta, Model, tool
 from agent.models.failures import ModelError
-from agent.models.guided import LiveFields
 from agent.models.native import Native
 from agent.models.sse import chunks
 from tests.endpoint import DROP, SILENCE, Refusal, Stream, calls, delta, encode, say
@@ -184,15 +183,6 @@ def test_a_long_call_in_tiny_fragments_is_assembled_in_linear_time():
     pieces = json.dumps({"text": text})
     stream = [encode(fragment("send", pieces[n : n + 2], id="x")) for n in range(0, len(pieces), 2)]
     assert assemble(stream)[2] == [("send", {"text": text}, "")]
-
-
-@given(st.text(), st.text(), st.booleans(), st.lists(st.integers(0, 500)))
-def test_a_guided_step_streams_its_thought_and_answer(thought, text, ascii, cuts):
-    step = json.dumps({"thought": thought, "action": "answer", "text": text}, ensure_ascii=ascii)
-    live = LiveFields()
-    deltas = [delta for piece in split(step, cuts) for delta in live.feed(piece)]
-    assert "".join(delta.text for delta in deltas if delta.kind == "thought") == thought
-    assert "".join(delta.text for delta in deltas if delta.kind == "answer") == text
 
 
 ACTION = 'Action: calculate\nAction Input: {"expression": "1"}\nObservation: 1\n'

@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 from agent.models import local
 from agent.models.endpoint import Endpoint
-from agent.models.guided import Guided
+from agent.models.guided import GRAMMARS, Guided
 from agent.models.model import DROPS_TOOLS, Model
 
 LONGEST_REPLY = 2048  # tokens; a small model that loops would otherwise go on for minutes
 
 
 class BuiltIn(Model):
+    reads_slowly = True
+
     def __init__(
         self, source: str | None, protocol: str, progress: Callable[[local.Progress], None] | None
     ) -> None:
@@ -32,6 +34,8 @@ class BuiltIn(Model):
         self._tools_arrive = True
         if self.automatic and not server.supports_tools:
             self.fall_back(Guided, DROPS_TOOLS)
+        if isinstance(self.protocol, Guided):
+            self.protocol, self.hard_tools = Guided(frozenset({GRAMMARS})), ("delegate",)
 
     def endpoint(self) -> Endpoint:
         server = local.serve(self.source)  # This starts it again if it has died.

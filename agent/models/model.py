@@ -40,6 +40,9 @@ class Model:
     known. With no `api_key`, `OPENAI_API_KEY` is used, but only for `OPENAI_BASE_URL`.
     """
 
+    hard_tools: tuple[str, ...] = ()  # never offered, as the model cannot use them well
+    reads_slowly = False  # whether it pays to have it read a prompt's opening in advance
+
     def __init__(
         self,
         name: str,

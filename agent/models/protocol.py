@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from agent.events import Delta, Replied
 from agent.models.sse import Chunk
-from agent.state import Step
+from agent.state import Run, Step, Thread
 from agent.tools.tool import Tool
 
 Message = dict[str, Any]
@@ -55,6 +55,18 @@ class Protocol(ABC):
     def answer(self, text: str, step: Step | None = None, ours: bool = False) -> list[Message]:
         """An answer, or, with no step, a remark that stands in for one."""
         return [assistant(text)]
+
+    def cue(self, run: Run, step: Step, tools: Tools) -> str:
+        """Advice to add to a step's results."""
+        return ""
+
+    def choices(self, run: Run, tools: Tools) -> Tools:
+        """Those of the tools that the run's next step may call."""
+        return tools
+
+    def vet(self, reply: Replied, thread: Thread, tools: Tools) -> Replied:
+        """The reply, or the same with a `problem` that sends it back."""
+        return reply
 
     def system(self, text: str) -> list[Message]:
         if "no_system" in self.quirks:

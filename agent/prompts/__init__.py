@@ -41,11 +41,11 @@ User: Good morning!
 Thought: A greeting needs no tool.
 Final Answer: Good morning! What can I do for you?"""
 
-GUIDED_FORMAT = """\
-Reply with one JSON object. To use a tool:
-{"thought": "why", "action": "tool name", "arguments": {...}}
-To answer the user:
-{"thought": "why", "action": "answer", "text": "your answer"}"""
+KEEP_DRAFT = "OK"
+REVIEW = (
+    "Check your answer against my request and the results above. If it is complete and they "
+    f"support it, answer only {KEEP_DRAFT}. Otherwise go on working, or give the corrected answer."
+)
 
 NO_THOUGHT = "I know what to do next."
 NOTHING_SAID = "(no reply)"
@@ -75,14 +75,6 @@ def native_system(instructions: str) -> str:
 
 def text_system(tools: Iterable[str], instructions: str) -> str:
     return _paragraphs(CONDUCT, _tool_list(tools), TEXT_FORMAT, instructions)
-
-
-def guided_system(tools: Iterable[str], instructions: str) -> str:
-    return _paragraphs(CONDUCT, _tool_list(tools), GUIDED_FORMAT, instructions)
-
-
-def guided_result(name: str, result: str) -> str:
-    return f"Result of {name}: {result}"
 
 
 def question(message: str, attachments: list[str], summary: str = "") -> str:

@@ -1,0 +1,69 @@
+"""The `guided` protocol, for small models: the server holds each step to a form.
+
+The model then cannot name a tool that does not exist, miss an argument or invent a result.
+Examples show it the way (`agent.prompts.guided`), and `steering` keeps it there.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from agent.events import Replied
+from agent.models.guided import steering
+from agent.models.guided.lines import Lines
+from agent.models.guided.objects import Objects
+from agent.models.protocol import Message, Protocol, Reader, Tools, assistant, user
+from agent.models.schemas import signature
+from agent.prompts import guided as prompts
+from agent.state import Run, Step, Thread
+
+GRAMMARS = "takes_grammars"  # a quirk: the server takes GBNF, which allows shorter steps than JSON
+
+
+class Guided(Protocol):
+    name = "guided"
+
+    @property
+    def form(self) -> Lines | Objects:
+        return Lines() if GRAMMARS in self.quirks else Objects()
+
+    def fields(self, tools: Tools) -> dict[str, Any]:
+        return super().fields(tools) | self.form.constraint(tools)
+
+    def opening(self, tools: Tools, instructions: str) -> list[Message]:
+        ours = prompts.tool_list(map(signature, tools.values()), instructions)
+        messages = self.system(prompts.SYSTEM)
+        for said, action, content in [*prompts.EXAMPLES, (ours, prompts.ANSWER, prompts.READY)]:
+            messages += [user(said), assistant(self.form.write(action, content))]
+        return messages
+
+    def step(self, step: Step, results: Sequence[str], ours: bool, ids: set[str]) -> list[Message]:
+        messages = []
+        for call, result in zip(step.reply.calls, results, strict=True):
+            messages += [assistant(self.form.write(call.name, call.arguments)), _result(result)]
+        return messages
+
+    def answer(self, text: str, step: Step | None = None, ours: bool = False) -> list[Message]:
+        as_written = step.reply.text if step and ours else ""
+        return [assistant(as_written or self.form.write(prompts.ANSWER, text))]
+
+    def reader(self, tools: Tools) -> Reader:
+        return self.form.reader(tools)
+
+    def cue(self, run: Run, step: Step, tools: Tools) -> str:
+        return steering.cue(run, step, tools)
+
+    def choices(self, run: Run, tools: Tools) -> Tools:
+        return steering.choices(run, tools)
+
+    def vet(self, reply: Replied, thread: Thread, tools: Tools) -> Replied:
+        return steering.vet(reply, thread.runs, tools)
+
+
+def _result(encoded: str) -> Message:
+    """Without the envelope, which a small model would copy into its answer."""
+    observation = json.loads(encoded)
+    data = observation["data"]
+    text = data if isinstance(data, str | None) else json.dumps(data, ensure_ascii=False)
+    parts = filter(None, (text, observation["message"]))
+    return user(prompts.result(observation["success"], "\n".join(parts) or "(nothing)"))
