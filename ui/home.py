@@ -26,6 +26,7 @@ class Home:
         folder = os.environ.get("STEPGLASS_HOME") or user_data_path("stepglass", appauthor=False)
         self.folder = Path(folder).expanduser().absolute()
         self.workspaces = self.folder / "workspaces"
+        self.evals = self.folder / "evals"
         self.settings = SettingsFile(self.folder / "settings.json")
         self.user = login_name()
         self._models: dict[tuple[ModelChoice, str | None], Model] = {}
@@ -95,6 +96,7 @@ class Home:
             workspaces=self.workspaces,
             secrets=self.secrets(),
             user=self.user,
+            review=settings.review,
         )
 
     def commands(self, with_tools: bool = False) -> Commands:

@@ -43,6 +43,7 @@ class Settings(Struct, omit_defaults=True):
     switched_off: set[str] = set()
     searxng_url: str = ""
     allowed_hosts: list[str] = []
+    review: bool = False
     max_steps: int = 10
     max_tokens: int | None = None
     max_cost: float | None = None

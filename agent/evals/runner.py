@@ -1,0 +1,137 @@
+"""Running tasks. Each is a conversation of its own, recorded like any other.
+
+A risky call runs only if its task allows the tool. Standing permissions do not count, since
+nobody is watching.
+"""
+
+import copy
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from agent.agent import Agent
+from agent.errors import StepglassError
+from agent.evals.results import Report, Result, Subject, digest, read_report
+from agent.evals.scoring import faults
+from agent.evals.tasks import Task
+from agent.state import Run
+from agent.tools.plugins import _source as load_plugin
+from agent.tools.tool import Tool
+
+NOT_ALLOWED = "The task does not allow this tool."
+MOST_FAILURES = 3  # runs in a row that the model's endpoint fails, before we give up
+
+
+def open_report(
+    agent: Agent, file: Path, tasks: Sequence[Task], folder: Path, resume: bool = True
+) -> Report:
+    """The report of this agent on these tasks, with what an unfinished one already holds."""
+    setup, model = agent.setup, agent.model
+    setting = f"{model.protocol.name} protocol, review {'on' if setup.reviews else 'off'}"
+    tools = [(tool.name, tool.description, tool.parameters) for tool in setup.tools]
+    rest = (model.base_url, model.options, setup.instructions, vars(setup.limits), setup.reviews)
+    subject = Subject(
+        str(file.resolve()), model.name, setting, digest(tools, dict(setup.policy), rest)
+    )
+    report = Report(folder / f"{digest(subject)}.jsonl", subject, len(tasks))
+    earlier = read_report(report.path)
+    if resume and earlier and len(earlier.results) < earlier.total:
+        keys = set(_keys(tasks))
+        report.results = {key: result for key, result in earlier.results.items() if key in keys}
+    return report
+
+
+def evaluate(agent: Agent, tasks: Sequence[Task], report: Report) -> Iterator[Result]:
+    """Runs the tasks that the report lacks. One whose run fails is left for the next time."""
+    for task in tasks:
+        _check_names(task, _tools(agent, task))
+    report.save()
+    failures = 0
+    for key, task in zip(_keys(tasks), tasks, strict=True):
+        if key in report.results:
+            continue
+        runs = attempt(agent, task)
+        failures = failures + 1 if runs[-1].status == "failed" else 0
+        if failures == min(MOST_FAILURES, len(tasks)):
+            raise StepglassError(f"{runs[-1].reason} Run the same command again to go on.")
+        result = result_of(key, task, runs)
+        if not failures:
+            report.add(result)
+        yield result
+
+
+def attempt(agent: Agent, task: Task) -> list[Run]:
+    """A run for each of the task's messages."""
+    agent = _for_task(agent, task)
+    conversation, _ = agent.attach(task.attachments, agent.new_conversation())
+    runs = []
+    for message in (*task.earlier, task.question):
+        run = agent.run(message, conversation)
+        while run.status == "waiting":
+            for call in run.pending:
+                allowed = call.name in task.allow and not (call.unknown or call.not_by)
+                agent.decide(run.id, call.id, allowed, reason="" if allowed else NOT_ALLOWED)
+            run = agent.resume(run.id)
+        runs.append(run)
+        if run.status == "failed":
+            break
+    return runs
+
+
+def result_of(key: str, task: Task, runs: Sequence[Run]) -> Result:
+    run = runs[-1]
+    return Result(
+        key,
+        task.id,
+        run.message,
+        run.answer or "",
+        faults(task, run.answer, set(tools_called(run))) if run.answer else [run.reason or ""],
+        run.id,
+        sum(len(each.steps) for each in runs),
+        sum(each.tokens for each in runs),
+        round(sum(each.seconds for each in runs), 3),
+    )
+
+
+def tools_called(run: Run) -> Iterator[str]:
+    for call in run.calls.values():
+        yield call.name
+        yield from tools_called(call.child) if call.child else ()
+
+
+def _for_task(agent: Agent, task: Task) -> Agent:
+    own = copy.copy(agent)
+    own.tools, own.approval = _tools(agent, task), True
+    policy = {name: rule for name, rule in agent.setup.policy.items() if rule != "allow"}
+    own.setup = replace(agent.setup, tools=list(own.tools.values()), policy=policy)
+    return own
+
+
+def _tools(agent: Agent, task: Task) -> dict[str, Tool]:
+    if not task.tool_file:
+        return agent.tools
+    if (source := load_plugin(Path(task.tool_file))).error:
+        raise StepglassError(f"{task.tool_file}: {source.error}")
+    return {tool.name: tool for tool in source.tools}
+
+
+def _check_names(task: Task, tools: dict[str, Tool]) -> None:
+    for name in (*(task.tools or ()), *task.allow):
+        if name not in tools:
+            raise StepglassError(
+                f"The task at {task.id} names the tool {name!r}, which the agent does not have. "
+                f"It has: {', '.join(tools) or 'none'}."
+            )
+
+
+def _keys(tasks: Sequence[Task]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    for task in tasks:
+        files = map(Path, filter(None, (*task.attachments, task.tool_file)))
+        saved = [file.stat().st_mtime_ns for file in files]
+        key = digest(msgspec.structs.replace(task, id=""), saved)
+        seen[key] += 1  # A task may be listed twice.
+        yield f"{key}-{seen[key]}"

@@ -1,0 +1,54 @@
+"""The command that measures the agent on a file of tasks."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _SubParsersAction
+from pathlib import Path
+
+from ui.cli.runs import open_home
+from ui.cli.terminal import as_json, one_line, out, say
+
+
+def add_commands(commands: "_SubParsersAction[ArgumentParser]") -> None:
+    help = "score the agent on a file of tasks"
+    parser = commands.add_parser("eval", help=help, description=help)
+    parser.set_defaults(command=evaluate_file)
+    parser.add_argument("file", metavar="FILE", type=Path, help="JSON Lines, a task to a line")
+    parser.add_argument(
+        "--min-score", metavar="SCORE", type=share, default=0.0, help="fail below it: 0.8 or 80%%"
+    )
+    parser.add_argument("--restart", action="store_true", help="drop an unfinished eval's results")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def share(text: str) -> float:
+    value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    if not 0 <= value <= 1:
+        raise ArgumentTypeError("give a share from 0 to 1, such as 0.8, or a percentage, as 80%")
+    return value
+
+
+def evaluate_file(arguments: Namespace) -> int:
+    import msgspec
+
+    from agent.evals import evaluate, open_report, read_tasks
+
+    tasks, home = read_tasks(arguments.file), open_home()
+    agent = home.agent()
+    report = open_report(agent, arguments.file, tasks, home.evals, resume=not arguments.restart)
+    if report.results:
+        say(f"Going on after {len(report.results)} of {len(tasks)} tasks.")
+    for number, result in enumerate(evaluate(agent, tasks, report), len(report.results) + 1):
+        verdict = "wrong" if result.faults else "right"
+        say(f"{number}/{len(tasks)} {verdict} {one_line(f'{result.id}: {result.question}', 80)}")
+        if result.faults:
+            say(f"  {one_line(' '.join(result.faults))} See: stepglass show {result.run}")
+    score = report.right / len(tasks)
+    if arguments.json:
+        results = msgspec.to_builtins(list(report.results.values()))
+        out(as_json({"score": score, "right": report.right, "of": len(tasks), "results": results}))
+    else:
+        out(f"{report.right} of {len(tasks)} right ({score:.0%}) with {report.subject.model}.")
+    if missing := len(tasks) - len(report.results):
+        say(f"The model failed on {missing} of them. Run the same command again to retry those.")
+    if below := round(score, 9) < round(arguments.min_score, 9):
+        say(f"That is below the minimum of {arguments.min_score * 100:g}%.")
+    return int(below or missing > 0)
