@@ -32,7 +32,8 @@ MODELS = ("gpt-4o-mini", "gpt-4.1")
 ENDPOINT = "https://api.openai.com/v1"
 TEXT = """the a of in for and with from sales report region quarter total average price order
 customer invoice weather forecast city rain table column chart summary compare growth budget travel
-flight hotel meeting schedule release version error log query result 上海 天气 销售 报告 南京 东北"""
+flight hotel meeting schedule release version error log query result
+上海 天气 销售 报告 南京 东北"""
 WORDS = TEXT.split()
 
 

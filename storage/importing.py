@@ -42,7 +42,7 @@ OPEN = "It was still open when it was exported."
 
 class _About(msgspec.Struct):
     format: Any = None
-    version: Any = None
+    version: int = 0
 
 
 class _File(msgspec.Struct):
@@ -73,8 +73,9 @@ def _open(data: bytes) -> _File:
     try:
         text = data.decode(json.detect_encoding(data))
         about = msgspec.json.decode(text, type=_About)
-        if about.format != FORMAT or not isinstance(about.version, int) or about.version < 1:
+        if about.format != FORMAT:
             raise _refusal("The file is not a Stepglass export", "Choose one in JSON format.")
+        _require(about.version > 0, "it has no version")
         if about.version > VERSION:
             raise _refusal("A newer Stepglass wrote this export", "Upgrade to open it.")
         return msgspec.json.decode(text, type=_File)

@@ -25,7 +25,8 @@ SAVE_CALL = upsert(
     table_of(ToolCallRow),
     *(*CONTENT, "decision", "decided_by", "decided_at", "started_at", "outcome", "seconds"),
 )
-COUNT = "SELECT count(*) FROM events WHERE conversation = :id"
+COUNT = """SELECT count(*) FROM events
+    WHERE conversation = :id AND NOT EXISTS (SELECT 1 FROM erased WHERE conversation = :id)"""
 LAST_POSITION = "SELECT coalesce(max(position), 0) FROM events"
 LAST_EVENT = f"""SELECT ({LAST_POSITION}), number, hash, seal FROM events, conversations
     WHERE id = :id AND conversation = :id AND number = length"""

@@ -1,8 +1,11 @@
+import hashlib
+import hmac
 import json
 import shutil
 import sqlite3
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -163,14 +166,18 @@ def test_deleting_does_not_vouch_for_an_edit(store, history):
     assert [problem.conversation for problem in verify(store).problems] == [history[0]]
 
 
-def test_deletion_leaves_nothing_in_the_index(store):
+def test_deletion_leaves_nothing_in_the_index(store, monkeypatch):
+    monkeypatch.setattr(fulltext, "PAGES", 2)
     fill(store, 300)
     ask(store, "A private question, 私密")
     [hit] = store.search(Filter("私密"))
     term = str(passages.term("私密")).encode()[-6:]  # The index shares the start of a term.
-    assert term in on_disk(store)
+    pages = f"SELECT block FROM {fulltext.NAME}_data"
+    [page] = [page for (page,) in sql(store, pages) if term in page]
+    around = page[page.index(term) :][:12]
     store.delete(hit.run.conversation, by="ada")
-    assert not any(text in on_disk(store) for text in (term, "私密".encode(), b"private"))
+    assert not any(text in on_disk(store) for text in (around, "私密".encode(), b"private"))
+    assert not any(term in page for (page,) in sql(store, pages))
     assert verify(store).ok
 
 
@@ -241,6 +248,20 @@ def test_it_passes_while_others_write_search_and_delete(store):
     while thread.is_alive():
         assert verify(store).problems == []
     assert verify(store).conversations == 40
+
+
+def test_the_documented_sql_and_recipe(store, history):
+    manual = (Path(__file__).parents[1] / "docs" / "audit.md").read_text(encoding="utf-8")
+    queries = manual.split("```sql")[1].split("```")[0].split(";")[:-1]
+    assert [len(sql(store, query)) for query in queries] == [3, 3, 0]
+    key = store.database.beside("key").read_bytes()
+    shares = [hmac.digest(key, f"conversation\n{id}".encode(), "sha256") for id in history]
+    seal = sum(map(int.from_bytes, shares)) % 2**256
+    assert sql(store, "SELECT seal FROM store") == [(f"{seal:064x}",)]
+    lasts = sql(store, "SELECT conversation, max(position), hash FROM events GROUP BY 1 ORDER BY 1")
+    lines = "".join(f"{id} {position} {hash[:16]}\n" for id, position, hash in lasts)
+    digest = hashlib.sha256(lines.encode()).hexdigest()
+    assert verify(store).checkpoint == f"{max(row[1] for row in lasts)}-{digest[:24]}"
 
 
 def test_the_command(capsys):

@@ -96,12 +96,13 @@ def _run(run: Run) -> Html:
 
 def _step(number: int, step: Step) -> Html:
     reply = step.reply
+    thoughts = [reply.thought, reply.aside * (reply.aside not in reply.thought)]
     facts = f"{step.request.model} · {step.seconds:.1f} s · {reply.usage.total:,} tokens"
     return tag(
         "section.step",
         tag("h2", f"Step {number} ", tag("span.meta", facts)),
         *map(_note, step.notes),
-        *(tag("p.text.thought", text) for text in (reply.thought, reply.aside) if text),
+        *(tag("p.text.thought", text) for text in thoughts if text),
         reply.problem and tag("div", tag("p.note", reply.problem), _value("Reply", reply.text)),
         *map(_call, step.calls),
     )
@@ -141,13 +142,16 @@ def _decision(call: Call) -> Html:
 
 def _value(label: str, *values: Any) -> Html:
     """A long one starts folded."""
-    text = "\n".join(
-        v if isinstance(v, str) else json.dumps(v, ensure_ascii=False, indent=2) for v in values
-    )
+    text = "\n".join(value if isinstance(value, str) else _json(value) for value in values)
     body = tag("pre", "\n" + text)  # A browser drops the first line break.
     if len(text) > 800 or text.count("\n") > 15:
         return tag("details", tag("summary.label", f"{label} ({len(text):,} characters)"), body)
     return tag("div", tag("p.label", label), body)
+
+
+def _json(value: Any) -> str:
+    line = json.dumps(value, ensure_ascii=False)
+    return line if len(line) < 80 else json.dumps(value, ensure_ascii=False, indent=2)
 
 
 def _note(note: Noted | Trimmed) -> Html:
