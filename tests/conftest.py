@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def no_settings_from_outside(monkeypatch, tmp_path):
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "STEPGLASS_")):
+        if name.startswith(("OPENAI_", "OTEL_", "STEPGLASS_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("STEPGLASS_HOME", str(tmp_path / "home"))
 
