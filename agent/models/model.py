@@ -21,6 +21,7 @@ from agent.models.providers import OPENAI, is_hosted
 from agent.models.quirks import NEEDS_RESPONSES, NO_TOOLS, quirk_in
 from agent.models.responses import Responses
 from agent.models.text import Text
+from agent.prices import cost
 from agent.watch import Watch
 
 if TYPE_CHECKING:
@@ -181,15 +182,8 @@ class Model:
         """In US dollars. Raises if the price is not known."""
         if self.prices:
             return (usage.input * self.prices[0] + usage.output * self.prices[1]) / 1e6
-        import genai_prices
-
-        tokens = genai_prices.Usage(
-            input_tokens=usage.input, output_tokens=usage.output, cache_read_tokens=usage.cached
-        )
-        for url in (self.base_url, None):
-            with suppress(LookupError):
-                price = genai_prices.calc_price(tokens, self.name, provider_api_url=url)
-                return float(price.total_price)
+        if (listed := cost(usage, self.name, self.base_url)) is not None:
+            return listed
         raise StepglassError(f"The price of {self.name} is not known. Give the model its prices.")
 
     def _read(

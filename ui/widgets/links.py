@@ -1,0 +1,70 @@
+"""Links to runs and steps. They are real links, and a plain click follows one without a reload."""
+
+from functools import cache
+from html import escape
+from pathlib import Path
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import streamlit as st
+from streamlit.components.v2.types import ComponentRenderer
+
+from ui import session
+
+STYLE = Path(__file__).parents[1] / "traces.css"
+FOLLOWER = """
+export default function ({ setTriggerValue }) {
+  document.onclick = (event) => {
+    const link = event.target.closest("a.sg-link")
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return
+    event.preventDefault()
+    setTriggerValue("link", link.getAttribute("href"))
+  }
+  for (const row of document.querySelectorAll(".sg-fall [aria-current]")) {
+    row.scrollIntoView({ block: "nearest" })
+  }
+  const own = document.onclick
+  return () => { if (document.onclick === own) document.onclick = null }
+}
+"""
+
+
+def to_run(run: str, step: int | None = None, **query: str) -> str:
+    """`step` counts from 0, and in the address from 1, as on the screen."""
+    return to("run", run=run, **({} if step is None else {"step": str(step + 1)}), **query)
+
+
+def to(page: str, **query: str) -> str:
+    return f"./{page}?{urlencode({name: value for name, value in query.items() if value})}"
+
+
+def link(address: str, html: str, style: str = "", **attributes: str) -> str:
+    more = "".join(f' {name.replace("_", "-")}="{safe(v)}"' for name, v in attributes.items())
+    return f'<a class="sg-link {style}" href="{escape(address)}"{more}>{html}</a>'
+
+
+def safe(words: str, longest: int | None = None) -> str:
+    """Text as HTML, on the one line that `st.html` leaves alone."""
+    if longest and len(words) > longest:
+        words = words[: longest - 1] + "…"
+    return escape(words).replace("\n", "&#10;")
+
+
+def enable(page: str) -> None:
+    """Once on each page that has such links. `page` is its own URL path."""
+
+    def follow() -> None:
+        if address := st.session_state["follower"].get("link"):
+            parts = urlsplit(address)
+            path, query = parts.path.removeprefix("./"), dict(parse_qsl(parts.query))
+            if path == page:
+                st.query_params.from_dict(query)
+            elif path in ("", "run", "runs"):
+                session.keep("destination", (path, query))
+
+    st.html(STYLE)
+    _follower()(key="follower", on_link_change=follow)
+
+
+@cache
+def _follower() -> ComponentRenderer:
+    return st.components.v2.component("follower", js=FOLLOWER)
