@@ -46,14 +46,9 @@ class Store(Queries):
         return Conversation.of(summary.conversation, found).run(id)
 
     def append(self, state: Conversation, new: Sequence[Event]) -> None:
-        chain = self.chain
-        touched = {run.id: run for e in new if e.run for run in state.run(e.run).lineage}
+        chain = self.chain  # Loading it takes a transaction of its own.
         with self.database.transaction(synced=any(map(_must_reach_disk, new))) as sql:
-            tail = Tail.of(sql, chain, state.id, state.length - len(new))
-            tail.add(new)
-            tail.save_runs(state, touched.values())
-            tail.seal(state, new[-1])
-            sql.executemany(SAVE_CALL, changed_call_rows(state, new))
+            self._write(Tail.of(sql, chain, state.id, state.length - len(new)), state, new)
 
     def delete(self, conversation: str, by: str) -> None:
         """Removes a conversation's content. Its calls stay in the log, without their arguments."""
@@ -69,6 +64,13 @@ class Store(Queries):
         """Runs whose owner died. Looked at twice, as one may just have ended in good order."""
         ownerless = [run.id for run in self.runs(status="running") if not self.is_owned(run.id)]
         return [run for run in self.runs(status="running") if run.id in ownerless]
+
+    def _write(self, tail: Tail, state: Conversation, new: Sequence[Event]) -> None:
+        touched = {run.id: run for e in new if e.run for run in state.run(e.run).lineage}
+        tail.add(new)
+        tail.save_runs(state, touched.values())
+        tail.seal(state, new[-1])
+        tail.sql.executemany(SAVE_CALL, changed_call_rows(state, new))
 
     def _events(self, query: str, **values: str) -> list[Event]:
         try:
