@@ -67,7 +67,7 @@ def _head(run: Run, imported: bool) -> None:
     text.caption(" · ".join(facts))
     if imported:
         text.notice("Imported from another installation. Nothing in it can run.")
-    elif run.started.parent:
+    elif run.started.parent and "with" not in st.query_params:
         _origin(run)
 
 

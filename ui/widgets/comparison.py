@@ -8,7 +8,7 @@ from agent.errors import NotFound
 from agent.state import Run
 from storage import Filter
 from storage.tables import RunRow
-from ui import session, text
+from ui import session
 from ui.widgets import trace
 from ui.widgets.links import link, safe, to_run
 from ui.widgets.overview import dollars
@@ -67,10 +67,9 @@ def _parent(run: RunRow) -> list[RunRow]:
 def side_by_side(left: Run, right: Run) -> None:
     comparison = compare(left, right)
     rows, first = comparison.rows, comparison.first_difference
-    if first:
-        text.notice(f"First difference: {first.title.lower()}.", "warning")
-    else:
-        text.notice("These runs said and did the same.", "good")
+    verdict = f"First difference: {first.title.lower()}" if first else "They said and did the same"
+    back = link(to_run(left.id), "Back to the run")
+    st.html(f'<div class="sg-notice">{verdict}. {back}</div>')
     page = rows.index(first) // PAGE + 1 if first else 1
     if (pages := -(-len(rows) // PAGE)) > 1:
         page = st.pagination(pages, default=page, key=f"compare-{left.id}-{right.id}")

@@ -7,9 +7,10 @@ import msgspec
 import streamlit as st
 
 from agent import StepglassError
-from agent.events import Observation
+from agent.events import Arguments, Observation
 from agent.state import Call, Run
 from ui import session, text
+from ui.settings import ModelChoice
 from ui.widgets import values
 
 Edits = Callable[[], dict[str, Any]]  # reads the fields, as arguments for `Commands.fork`
@@ -27,9 +28,12 @@ def form(id: str, step: str) -> None:
     )
     call = _chosen(calls) if way in ("Edit arguments", "Edit observation") else None
     with st.form("fork", border=False, enter_to_submit=False):
-        edits = _fields(way, run, call)
+        with st.container(key="fork-edit"):
+            edits = _fields(way, run, call)
         choices = [choice.id for choice in home.choices()]
-        own = choices.index(conversation.model) if conversation.model in choices else 0
+        asked = run.steps[index].request if index < len(run.steps) else run.request
+        used = [ModelChoice(asked.model, asked.endpoint).id] if asked else []
+        own = next((choices.index(id) for id in (*used, conversation.model) if id in choices), 0)
         left, right = st.columns(2)
         model = left.selectbox("Model", choices, own)
         instructions = right.text_area("Instructions", conversation.instructions, "content")
@@ -62,7 +66,7 @@ def _fields(way: str | None, run: Run, call: Call | None) -> Edits:
     if way == "Edit arguments":
         before = call.proposed.raw if call.proposed.problem else values.as_text(call.arguments)
         typed = st.text_area("Arguments", before, key=f"fork-arguments-{call.id}")
-        return lambda: {"call": call.id, "arguments": _json(typed, "arguments") or {}}
+        return lambda: {"call": call.id, "arguments": _arguments(typed)}
     return _observation(call)
 
 
@@ -80,6 +84,12 @@ def _observation(call: Call) -> Edits:
         return {"call": call.id, "observation": Observation(success, data, message)}
 
     return read
+
+
+def _arguments(typed: str) -> Arguments:
+    if not isinstance(arguments := _json(typed, "arguments"), dict):
+        raise StepglassError('Write the arguments as an object, such as {"name": "value"}.')
+    return arguments
 
 
 def _json(typed: str, name: str) -> Any:

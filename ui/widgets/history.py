@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeVar, get_args
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from agent.events import Status
 from storage import DECISIONS, Filter, Hit
@@ -27,7 +28,8 @@ Found = TypeVar("Found")
 
 def runs() -> None:
     store, filter = session.home().store, _filter()
-    hits, pager = _page(partial(store.search, filter), f"runs-{hash(filter)}")
+    with _bar():
+        hits = _page(partial(store.search, filter), f"runs-{hash(filter)}")
     if not hits:
         _nothing(filter, "runs", "No runs yet. Ask the agent something, and its run will be here.")
     elif filter.query:
@@ -45,13 +47,13 @@ def runs() -> None:
             "Seconds": [row.seconds for row in rows],
         }
         _table(columns, [{"run": row.id} for row in rows], "Runs")
-    with st.container(horizontal=True, vertical_alignment="center"):
-        pager()
 
 
 def tool_calls() -> None:
     store, filter = session.home().store, _filter()
-    rows, pager = _page(partial(store.tool_calls, filter), f"calls-{hash(filter)}")
+    with _bar():
+        if rows := _page(partial(store.tool_calls, filter), f"calls-{hash(filter)}"):
+            export.call_log(filter)
     if not rows:
         _nothing(filter, "calls", "No tool has been called yet.")
     else:
@@ -67,10 +69,6 @@ def tool_calls() -> None:
             "Reason": [_cell(row.reason) for row in rows],
         }
         _table(columns, [{"run": row.run, "call": row.id} for row in rows], "Tool calls")
-    with st.container(horizontal=True, vertical_alignment="center"):
-        pager()
-        if rows:
-            export.call_log(filter)
 
 
 def _filter() -> Filter:
@@ -99,26 +97,22 @@ def _filter() -> Filter:
     return Filter((words or "").strip() or None, **chosen)
 
 
-def _page(
-    read: Callable[[int, int], Sequence[Found]], key: str
-) -> tuple[Sequence[Found], Callable[[], None]]:
-    """One page, and a function that draws the way to others. Counting all would take too long."""
+def _bar() -> DeltaGenerator:
+    return st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
+
+
+def _page(read: Callable[[int, int], Sequence[Found]], key: str) -> Sequence[Found]:
+    """Reads one page, and draws the way to others. Counting them all would take too long."""
     offset = st.session_state.get(key, 0)
     found = read(PAGE + 1, offset)
-
-    def pager() -> None:
-        if offset or len(found) > PAGE:
-            for label, to, possible in (
-                ("Newer", offset - PAGE, offset > 0),
-                ("Older", offset + PAGE, len(found) > PAGE),
-            ):
-                turn = partial(session.keep, key, to)
-                st.button(label, on_click=turn, disabled=not possible, size="small")
-        if found:
-            last = offset + min(len(found), PAGE)
-            text.caption(f"{offset + 1:,} to {last:,}. Click a row to open its trace.")
-
-    return found[:PAGE], pager
+    if found:
+        last = offset + min(len(found), PAGE)
+        text.caption(f"{offset + 1:,} to {last:,}. Click a row to open its trace.")
+    if offset or len(found) > PAGE:
+        newer, older = (partial(session.keep, key, offset + by) for by in (-PAGE, PAGE))
+        st.button("Newer", on_click=newer, disabled=not offset, size="small")
+        st.button("Older", on_click=older, disabled=len(found) <= PAGE, size="small")
+    return found[:PAGE]
 
 
 def _table(columns: dict[str, Any], places: list[dict[str, str]], name: str) -> None:

@@ -13,17 +13,27 @@ from ui import session
 STYLE = Path(__file__).parents[1] / "traces.css"
 FOLLOWER = """
 export default function ({ setTriggerValue }) {
-  document.onclick = (event) => {
+  const follow = (event) => {
     const link = event.target.closest("a.sg-link")
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return
     event.preventDefault()
     setTriggerValue("link", link.getAttribute("href"))
   }
-  for (const row of document.querySelectorAll(".sg-fall [aria-current]")) {
-    row.scrollIntoView({ block: "nearest" })
+  let shown  // A waterfall that is drawn anew would start at its top.
+  const reveal = () => {
+    const row = document.querySelector(".sg-fall [aria-current]")
+    if (!row || row === shown) return
+    shown = row
+    row.parentNode.scrollTop = row.offsetTop - row.parentNode.clientHeight / 2
   }
-  const own = document.onclick
-  return () => { if (document.onclick === own) document.onclick = null }
+  const changes = new MutationObserver(reveal)
+  changes.observe(document.body, { childList: true, subtree: true })
+  reveal()
+  document.onclick = follow
+  return () => {
+    changes.disconnect()
+    if (document.onclick === follow) document.onclick = null
+  }
 }
 """
 

@@ -1,5 +1,6 @@
 """Totals and charts: by day, by model and by tool."""
 
+from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -53,13 +54,16 @@ def _cost(row: Tokens) -> float | None:
 
 
 def _figures(totals: Overview, costs: dict[Tokens, float | None]) -> None:
-    timed = [(day.mean_seconds, day.runs) for day in totals.days if day.mean_seconds is not None]
+    store = session.home().store
+    under_way = (row for status in ("running", "waiting") for row in store.runs(status=status))
+    untimed = Counter(row.started_at[:10] for row in under_way)
+    timed = [(day.mean_seconds or 0, day.runs - untimed[day.day]) for day in totals.days]
     mean = sum(seconds * runs for seconds, runs in timed) / (sum(runs for _, runs in timed) or 1)
     known, whole = sum(filter(None, costs.values())), prices.total(costs.values())
     figures = {
         "Runs": f"{sum(day.runs for day in totals.days):,}",
         "Failed": f"{sum(day.failures for day in totals.days):,}",
-        "Mean time": text.duration(mean) if timed else "unknown",
+        "Mean time": text.duration(mean) if mean else "unknown",
         "Tokens": f"{sum(row.input + row.output for row in totals.tokens):,}",
         "Cost": f"{dollars(known)} + unknown" if known and whole is None else dollars(whole),
     }
@@ -100,14 +104,14 @@ def _chart(title: str, series: Series, days: list[str]) -> None:
     colours = {"domain": list(series), "range": [colour for colour, _ in series.values()]}
     ticks = days[:: -max(1, len(days) // 5)]
     axis = {"labelAngle": 0, "values": ticks, "labelExpr": "slice(datum.value, 5)"}
+    legend = {"orient": "top", "offset": 8, "padding": 0}
     encoding: dict[str, Any] = {
         "x": {"field": "day", "title": None, "scale": {"domain": days}, "axis": axis},
         "y": value | {"title": None, "axis": {"tickCount": 3, "format": ",~f"}},
-        "color": {"field": "series", "title": None, "scale": colours},
+        "color": {"field": "series", "title": None, "scale": colours, "legend": legend},
         "tooltip": [{"field": "day"}, {"field": "series"}, value | {"format": ",.4~f"}],
     }
-    legend = {"legend": {"orient": "bottom", "offset": 6}}
-    spec = {"data": {"values": points}, "mark": "bar", "encoding": encoding, "config": legend}
+    spec = {"data": {"values": points}, "mark": "bar", "encoding": encoding, "padding": 2}
     st.vega_lite_chart(spec=spec, height=180, alt=f"{title}, by day")
     return None
 
