@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from agent.evidence import numbers
+from agent.evidence import nearby, numbers
 from agent.evidence.dates import Date, as_numbers, dates, times
 from agent.evidence.markdown import Enclosure, prose
 from agent.evidence.numbers import Reading
@@ -15,39 +15,8 @@ Kind = Literal["number", "date", "time", "url", "name"]
 Range = tuple[float, float]
 Token = re.Match[str]
 
-SMALL = 12  # A count up to this is one that a model makes by looking.
 LOOSEST = 0.1  # "about 100" is not 140
 NEARBY = 30  # characters read on each side of a number
-
-
-def _before(pattern: str) -> re.Pattern[str]:
-    return re.compile(rf"(?:{pattern})[ *_]*$", re.IGNORECASE | re.ASCII)
-
-
-_ABOUT = _before(
-    r"\b(?:about|around|roughly|approx\w*\.?|nearly|almost|close to|some|circa|ca\.|rund|etwa"
-    r"|environ)|[~≈约約近]|大概"
-)
-_OVER = _before(r"\b(?:over|more than|above|at least|exceed\w*)|>|超过|超|逾")
-_UNDER = _before(r"\b(?:under|less than|fewer than|below)|<|不到|不足")
-_MINUS = _before(r"\b(?:minus|negative)|零下|负")
-_LABEL = _before(
-    r"\b(?:step|option|part|section|chapter|table|figure|phase|point|item|no\.|top|first|last|next"
-    r"|day|week|version|release|per|out of)|[#第前^/×÷]| \* |步骤|版本|每"
-)
-_PRODUCT = re.compile(r"\b[a-z]+ (?!USD|EUR|GBP|CHF|JPY|CNY|RMB|INR)[A-Z][A-Za-z]+ $")
-_STATED = _before(r"(?:\b(?:is|are|was|were|be|equals)|[=:：为是]|\A|.\|)")
-_IN_PASSING = re.compile(r"[A-Z]|/\d|-[a-z]{3}|(?<=0)s\b|年代")  # 5G, 24/7, 30-day, the 1970s
-_BYTES = re.compile(r"[*_]* ?([kKMGT])i?B\b")
-_UNIT = re.compile(
-    r"(?:[-–][\d.]+)?"
-    r"[*_]* ?(?:[°℃℉度元€]|[美欧日]元|公[里斤]|(?:degree|dollar|euro|pound|yuan|mile|inch|hour"
-    r"|minute|second|kilo|met[er]|lit[er]|gram)\w*|(?:[kcm]?[mgl]|[KMGT]i?B|mph|ms|USD|EUR)\b)"
-)
-_NOUN = re.compile(
-    r"[*_]*(?:[ -](?!(?:and|but|for|from|with|when|while|then|the|to\w+|was|are)\b)[^\W\d]{3}"
-    r"| ?[\u4e00-\u9fff])"
-)
 _DAYS = re.compile(r" ?(?:[-–~至到]|to|and) ?")
 
 
@@ -126,39 +95,26 @@ def _number(token: Token, marks: str, scale: int) -> Claim:
     read = numbers.readings(text, marks) + numbers.range_readings(token, marks)
     sizes = [(reading.value, reading.value) for reading in read]
 
-    negative = numbers.is_negative(text) or bool(_MINUS.search(before))
-    measured = negative or bool(_UNIT.match(after))
-    whole_number = text.isdigit() and len(text) < 19 and not measured
-    counted = whole_number and bool(_NOUN.match(after))
-    if counted:
+    negative = numbers.is_negative(text) or bool(nearby.MINUS.search(before))
+    measured = negative or bool(nearby.UNIT.match(after))
+    whole = text.isdigit() and len(text) < 19 and not measured
+    if whole and nearby.NOUN.match(after):
         claim.keys.append(("count", int(text)))
-    if not measured and _is_incidental(text, before, after, counted):
-        claim.firm = False
-    elif not (whole_number and 1900 <= int(text) <= 2100 and not _ABOUT.search(before)):  # a year
+    claim.firm = not nearby.is_incidental(text, before, after, measured)
+    year = whole and 1900 <= int(text) <= 2100 and not nearby.ABOUT.search(before)
+    if not year and (claim.firm or not text.isdigit()):
         sizes += [_rounded_from(reading, before, after) for reading in read]
 
-    factors = [scale] if scale > 1 and claim.firm and text[-1].isdigit() else []
-    if unit := _BYTES.match(after):
+    factors: list[float] = [scale] if scale > 1 and claim.firm and text[-1].isdigit() else []
+    if unit := nearby.BYTES.match(after):
         factors = [base ** " KMGT".index(unit[1].upper()) for base in (1000, 1024)]
+    elif nearby.METRIC.match(after) and len(text.strip("0.,")) > 1:  # One digit fits too much.
+        factors += [1000, 0.001]
     sizes += [(low * factor, high * factor) for factor in factors for low, high in sizes]
     for low, high in sizes:  # With no sign written, words such as "fell by" may be giving it.
         claim.ranges += [] if negative else [(low, high)]
         claim.ranges += [] if text[0] == "+" else [(-high, -low)]
     return claim
-
-
-def _is_incidental(text: str, before: str, after: str, counted: bool) -> bool:
-    """Whether a number counts, orders or names things, rather than reporting a value."""
-    if not re.fullmatch(r"\d{1,4}(?:\.\d\d?)?|10?0?(?:,000)+", text):
-        return False
-    if (
-        _PRODUCT.search(before)
-        or _LABEL.search(before)
-        or _IN_PASSING.match(text + after, len(text))
-    ):
-        return True
-    small = text.isdigit() and int(text) <= SMALL
-    return small and (counted or not _STATED.search(before) or bool(re.match(r"[-–]\d", after)))
 
 
 def _rounded_from(reading: Reading, before: str, after: str) -> Range:
@@ -167,11 +123,11 @@ def _rounded_from(reading: Reading, before: str, after: str) -> Range:
     step = Reading(1, reading.power).value
     padded = Reading(1, reading.power + len(digits) - len(digits.rstrip("0"))).value
     loose = max(step, min(padded, 2 * LOOSEST * value))
-    if _OVER.search(before) or after[:1] in ("+", "多", "余"):
+    if nearby.OVER.search(before) or after[:1] in ("+", "多", "余"):
         return value, value + loose
-    if _UNDER.search(before):
+    if nearby.UNDER.search(before):
         return max(0, value - loose), value
-    if _ABOUT.search(before) or after.startswith("左右"):
+    if nearby.ABOUT.search(before) or after.startswith("左右"):
         step = loose
     elif reading.power == 0 and len(digits.rstrip("0")) >= 3:
         step = padded

@@ -3,6 +3,7 @@ off for times."""
 
 import calendar
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 # English, German, French, Spanish, Italian and Portuguese
@@ -33,8 +34,21 @@ DATE = (
     rf"|{_D}(?:st|nd|rd|th|er|\.)?(?: of | de |[ -]){_MONTH}"
     rf"(?:(?:\.?,?| de) {_YEAR}|-{_YEAR}|-\d\d\b)?"
     rf"|{_D}(?:st|nd|rd|th)\b|{_D}[日号號])"
-    rf"|{_MONTH}\.?(?:  ?(?:the )?{_DAY}(?:,? {_YEAR})?|(?:,| of| de)?[ -]{_YEAR})"
+    rf"|{_MONTH}\.?(?:  ?(?:the )?{_DAY}(?:,? {_YEAR})?|(?:,| of| de)?[ -]{_YEAR}| ['’]\d\d\b)"
 )
+
+# Dates in parts: neighbouring fields of a record, and the end of a range that lacks the month.
+_NEXT_FIELD = r""""? ?[,|\t] ?(?:"\w{1,20}": )?"?"""
+_Y, _MO, _DA = rf"(?P<year>{_YEAR})", rf"(?P<month>{_M}|{_MONTH})", rf"(?P<day>{_D})"
+_IN_PARTS = [
+    re.compile(rf"(?<![\w.]){form}(?!\w|\.\d)", re.ASCII)
+    for form in (
+        f"{_Y}{_NEXT_FIELD}{_MO}(?:{_NEXT_FIELD}{_DA})?",
+        f"{_MO}{_NEXT_FIELD}{_Y}",
+        f"{_DA} ?[-–] ?{_D} (?P<month>{_MONTH})",
+        f"(?P<month>{_MONTH}) {_D} ?[-–] ?{_DA}",
+    )
+]
 
 _HALF = r" ?(?i:[ap]m\b|[ap]\.m\.)"
 _HALVES = "上午|早上|凌晨|中午|下午|傍晚|晚上"
@@ -53,7 +67,7 @@ class Date(NamedTuple):
 
 
 def dates(token: str) -> list[Date]:
-    figures = re.findall(r"\d+", token)
+    figures = re.findall(r"\d+", re.sub("['’]", "20", token))
     year = next((int(figure) for figure in figures if len(figure) == 4), 0)
     small = [int(figure) for figure in figures if len(figure) < 4]
     words = re.findall(r"[^\W\d]+", token.lower())
@@ -69,6 +83,13 @@ def dates(token: str) -> list[Date]:
     if len(figures[0]) == 4 or "月" in token:
         return [Date(year, first, second)]
     return [Date(year, m, d) for m, d in ((first, second), (second, first)) if m <= 12]
+
+
+def dates_in_parts(text: str) -> Iterator[tuple[Date, re.Match[str]]]:
+    for form in _IN_PARTS:
+        for found in form.finditer(text):
+            parts = [found.groupdict().get(part) or "0" for part in Date._fields]
+            yield Date(*(int(p) if p.isdigit() else _NUMBERS[p.lower()] for p in parts)), found
 
 
 def as_numbers(date: Date) -> list[tuple[float, float]]:

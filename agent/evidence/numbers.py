@@ -5,18 +5,20 @@ from typing import NamedTuple
 
 SCALES = {
     **dict.fromkeys(["k", "thousand", "千"], 3),
-    **dict.fromkeys(["万", "萬"], 4),
+    **dict.fromkeys(["万", "萬", "w"], 4),
     "lakh": 5,
     **dict.fromkeys(["m", "mm", "mn", "mio", "million", "millionen", "millones", "百万"], 6),
     **dict.fromkeys(["crore", "千万"], 7),
     **dict.fromkeys(["亿", "億"], 8),
     **dict.fromkeys(["b", "bn", "mrd", "billion", "milliard", "milliarden"], 9),
     **dict.fromkeys(["t", "tn", "trillion", "万亿"], 12),
+    "quadrillion": 15,
+    "quintillion": 18,
     **dict.fromkeys(["%", "\\%", "percent", "per cent", "pct", "prozent"], -2),
     **dict.fromkeys(["percentage point", "pp", "个百分点"], -2),
     "‰": -3,
 }
-ALSO_UNITS = {"k", "m", "mm", "b", "t"}  # 5 m may be metres
+ALSO_UNITS = {"k", "m", "mm", "b", "t", "w"}  # 5 m may be metres
 
 _SPACE = r"[ \xa0\u2009\u202f]"
 _DIGITS = (

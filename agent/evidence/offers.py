@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable, Iterator
 
 from agent.evidence import numbers
-from agent.evidence.dates import Date, dates, times
+from agent.evidence.dates import Date, dates, dates_in_parts, times
 from agent.evidence.tokens import TOKEN, address
 from agent.evidence.words import spelled
 
@@ -17,6 +17,9 @@ _SAID_NEGATIVE = re.compile(
 )
 _MONTH_AND_DAY = re.compile(r"(?<![\d/.-])\d\d?[/-]\d\d?(?![\d/-])")
 _RANGE_START = re.compile(r"(?<![\d.,])\d++(?:[.,]\d++)?+(?= ?[-–~至到ta])", re.ASCII)
+_FRACTION = re.compile(r"(?<![\d/.])(?:(\d{1,3})[- ])?([1-7])/([2-8])(?![\d/])")
+_HOUR_FIELD = re.compile(r'(?:hour(?!s)\w{0,20}|小时|时段)"', re.IGNORECASE)
+_HOUR = re.compile(r"(?<=[\[ ])(?:2[0-3]|1?\d)(?=[,\]}])")
 _HASH = re.compile(r"(?=.*[a-f])[\da-f-]{7,}")
 CLOSELY_READ = 100_000  # characters at the head of a source
 
@@ -45,6 +48,12 @@ def implied_offers(text: str) -> Iterator[tuple[Offer, re.Match[str]]]:
     for token in _MONTH_AND_DAY.finditer(head):
         for date in dates(token[0]):
             yield from ((date, token), (("any year", *date[1:]), token))
+    for date, token in dates_in_parts(head):
+        yield from ((key, token) for key in _date_keys(date))
+    for token in _HOUR.finditer(head) if _HOUR_FIELD.search(head) else ():
+        yield ("time", int(token[0]), 0), token
+    for token in _FRACTION.finditer(head):
+        yield int(token[1] or 0) + int(token[2]) / int(token[3]), token
     yield from spelled(head)
 
 
@@ -58,25 +67,33 @@ def _read(token: re.Match[str], marks: str) -> Iterator[Offer]:
             if _may_be_cells(token):
                 yield from map(float, re.findall(r"\d+(?:\.\d+)?", text))
         case "date":
-            for year, month, day in dates(text):
-                yield from (Date(year, month, day), Date(year, month, 0), Date(0, month, day))
-                yield from (Date(0, month, 0), Date(0, 0, day))
-                yield float(year) if year else ("any year", month, day)
+            for date in dates(text):
+                yield from _date_keys(date)
         case "time":
             for time in times(text):
                 yield from (("time", *time), ("time", *time[:2]))
         case "url":
             host, rest = address(text)
             yield from ((host, rest), (host, rest.partition("?")[0]), (host, ""))
-            yield from _figures_in(rest)
+            yield from _parts_of(rest)
         case "name":
             yield from (text.lower(), text.lower().removeprefix("v"))
-            yield from _figures_in(text)
+            yield from _parts_of(text)
 
 
-def _figures_in(name: str) -> Iterator[float]:
-    """The 1042 of INV-1042, and the 3.11 of v3.11.7."""
-    return map(float, () if _HASH.fullmatch(name) else re.findall(r"\d+\.\d+|\d{3,}", name, re.A))
+def _date_keys(date: Date) -> Iterator[Offer]:
+    year, month, day = date
+    yield from (date, Date(year, month, 0), Date(0, month, day), Date(0, month, 0), Date(0, 0, day))
+    yield float(year) if year else ("any year", month, day)
+
+
+def _parts_of(name: str) -> Iterator[Offer]:
+    """The 1042 of INV-1042, the 3.11 of v3.11.7, 10_000 as a number, and a hash cut short."""
+    if _HASH.fullmatch(name):
+        heads = (name[:length] for length in range(7, 13))
+        return (float(head) if head.isdigit() else head for head in heads)
+    joined = re.sub(r"(?<=\d)_(?=\d{3}(?!\d))", "", name)
+    return map(float, re.findall(r"\d+\.\d+|\d{3,}", joined, re.ASCII))
 
 
 def _may_be_cells(token: re.Match[str]) -> bool:

@@ -20,9 +20,10 @@ _DOMAIN = (
     r"(?<![-.@/])(?:[A-Za-z0-9-]{1,63}+\.){1,6}"
     r"(?:com|org|net|edu|gov|int|io|ai|dev|app|info|co|eu|uk|de|fr|cn|jp)\b(?![-@]|\.\w)"
 )
-# Letters with digits, as in Q3 and INV-1042, and digits in three or more parts, as in 1.2.3.
+# Letters with digits, as in Q3 and UTC+8, and digits in three or more parts, as in 1.2.3.
 _NAME = (
-    r"(?:(?<![A-Za-z][-.])[A-Za-z_]++(?:[-.][A-Za-z_]++){0,6}+-?\d|\d++[A-Za-z_]++\d"
+    r"(?:(?:UTC|GMT)[-+]\d++(?::\d\d)?"
+    r"|(?<![A-Za-z][-.])[A-Za-z_]++(?:[-.][A-Za-z_]++){0,6}+-?\d|\d++[A-Za-z_]++\d"
     r"|\d++(?:-\d++){2}|(?!\d{1,3}(?:\.\d{3})+(?!\.?\d))\d++(?:\.\d++){2})\w*+(?:[-.]\w++)*+"
 )
 _SCIENTIFIC = r"\d++[eE]\d{1,3}\b"
@@ -31,12 +32,12 @@ TOKEN = re.compile(
     r"(?:(?<!\w)|(?<=\dT)|(?=[$€£¥￥₹₩上早凌中下傍晚]))(?=[-+–.\w$€£¥￥₹₩上早凌中下傍晚])"
     # For speed: a word that only leads to another is passed over, and `plain`, the bulk of any
     # table, is a number that no other form could begin with.
-    r"(?![A-Za-z]++[,.\"]? (?!the \d|of \d|de \d| \d)\D)"
+    r"(?![A-Za-z]++[,.\"]? (?!the \d|of \d|de \d|[ '’]\d)\D)"
     r"(?:(?P<plain>-?(?<![\w.,%]-)(?<!\.)\d{1,15}+(?:\.(?!\d{3}\b)\d++)?+"
     r"(?=[\]}\r\n\t\"]|,[ A-Za-z]| \|)|(?<=\w,)\d{1,15}+(?:\.\d++)?+(?=,))"
     rf"|(?=[A-Za-z]++[-.:\d_]|\d)(?P<url>(?i:https?)://{_PATH}|{_DOMAIN}(?:/(?:{_PATH})?)?)"
     rf"|(?P<date>{DATE})|(?P<time>{TIME})"
-    rf"|(?=[A-Za-z]*+[-.\d_])(?!{_SCIENTIFIC})(?P<name>{_NAME})"
+    rf"|(?=[A-Za-z]*+[-+.\d_])(?!{_SCIENTIFIC})(?P<name>{_NAME})"
     rf"|(?P<number>{NUMBER}))",
     re.ASCII,
 )
