@@ -1,0 +1,111 @@
+"""Markdown as models write it, turned into HTML that loads nothing.
+
+Where CommonMark would eat characters that are far more often meant as they stand (`__init__`,
+`847*293*2`, `\\( x \\)`, `&amp;`, `<b>`), they stand.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+from itertools import groupby
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline, emphasis
+from markdown_it.token import Token
+
+NEW_TAB = 'target="_blank" rel="noopener noreferrer"'
+_STARS = re.compile(r"\*+")
+_URL = re.compile(r"(https?://(?:[\w/#?&=%~+@:;,.!$*-]|\(\w*\))*(?:[\w/=]|\(\w*\)))", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+    language: str
+
+
+def to_html(source: str) -> str:
+    return str(_parser.render(source))
+
+
+def blocks(source: str) -> Iterator[str | Code]:
+    """The HTML of `source`, parted at its outermost code fences."""
+    tokens = _parser.parse(source)
+    for fenced, group in groupby(tokens, lambda token: token.type == "fence" and not token.level):
+        if fenced:
+            yield from (
+                Code(token.content, token.info.strip().partition(" ")[0]) for token in group
+            )
+        else:
+            yield _parser.renderer.render(list(group), _parser.options, {})
+
+
+def _literal(state: StateInline, silent: bool) -> bool:
+    """Takes as plain text the marks that are not meant as Markdown."""
+    at, source = state.pos, state.src
+    if source[at] == "_" or (source[at] == "\\" and source[at + 1 : at + 2] not in tuple("*_`#$")):
+        mark = source[at]
+    elif (stars := _STARS.match(source, at, state.posMax)) and _is_operator(stars):
+        mark = stars[0]
+    else:
+        return False
+    if not silent:
+        state.pending += mark
+    state.pos += len(mark)
+    return True
+
+
+def _neighbours(stars: re.Match[str]) -> tuple[str, str]:
+    start, end = stars.span()
+    return stars.string[max(start - 1, 0) : start] or " ", stars.string[end : end + 1] or " "
+
+
+def _is_operator(stars: re.Match[str]) -> bool:
+    before, after = _neighbours(stars)
+    if before in "/." and after in "/.":  # a glob or a pattern
+        return True
+    between = (before.isalnum() or before in ")]%") and (after.isalnum() or after in "([$")
+    # Chinese has no spaces, so its bold text does begin and end between two letters.
+    return between and (len(stars[0]) == 1 or (before + after).isascii())
+
+
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    """CommonMark wants a space beside bold text that ends in punctuation. Chinese has none."""
+    stars = _STARS.match(state.src, state.pos, state.posMax)
+    if not stars or not emphasis.tokenize(state, silent):
+        return False
+    before, after = _neighbours(stars)
+    if len(stars[0]) == 2 and not (before + after).isascii():
+        for delimiter in state.delimiters[-2:]:
+            delimiter.open, delimiter.close = not after.isspace(), not before.isspace()
+    return True
+
+
+def _link(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+    url = escape(str(tokens[index].attrs["href"]))
+    return f'<a href="{url}" title="{url}" {NEW_TAB}>'
+
+
+def _text(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+    if index and tokens[index - 1].type == "link_open":
+        return escape(tokens[index].content)
+    parts = map(escape, _URL.split(tokens[index].content))
+    return "".join(
+        f'<a href="{part}" {NEW_TAB}>{part}</a>' if number % 2 else part
+        for number, part in enumerate(parts)
+    )
+
+
+class _Parser(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        return url.lower().startswith(("http://", "https://", "mailto:"))
+
+
+_parser = _Parser("js-default", {"breaks": True})
+_parser.disable(["image", "entity", "reference", "lheading"])
+_parser.inline.ruler.before("escape", "literal", _literal)
+_parser.inline.ruler.at("emphasis", _emphasis)
+_parser.add_render_rule("link_open", _link)
+_parser.add_render_rule("text", _text)

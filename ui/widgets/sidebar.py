@@ -1,0 +1,190 @@
+"""The list of conversations, and the settings of the one that is open."""
+
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from functools import partial
+from itertools import groupby
+
+import streamlit as st
+
+from storage.tables import ConversationRow
+from ui import session, text
+
+PAGE = 30
+MARKS = {"waiting": ":orange[:material/pending:]", "running": ":blue[:material/more_horiz:]"}
+UNTITLED = "New chat"
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A conversation's own settings. The tab holds them until its first message."""
+
+    approval: bool = True
+    model: str = ""
+    instructions: str = ""
+
+
+def begin() -> str:
+    """Makes a conversation with the settings that were chosen for it."""
+    conversation = session.home().commands().new_conversation()
+    _save(conversation, Setup(), st.session_state.pop("setup", Setup()))
+    return conversation
+
+
+def unfinished() -> dict[str, str]:
+    """The conversations that have a run under way, with its status."""
+    store = session.home().store
+    return {run.conversation: status for status in MARKS for run in store.runs(status=status)}
+
+
+def conversations(current: str | None) -> None:
+    shown = st.session_state.get("conversations-shown", PAGE)
+    with st.sidebar:
+        st.button(
+            "New chat", "new", on_click=session.go, icon=":material/edit_square:", width="stretch"
+        )
+        words = st.text_input(
+            "Search chats",
+            key="search",
+            placeholder="Search chats",
+            icon=":material/search:",
+            label_visibility="collapsed",
+            live=True,
+        )
+        rows = session.home().store.conversations(words.strip(), shown + 1)
+        marks = unfinished()
+        with st.container(key="conversations", gap=None):
+            for day, group in groupby(rows[:shown], _day):
+                text.caption(day)
+                for row in group:
+                    _row(row, MARKS.get(marks.get(row.id, ""), ""), row.id == current)
+            if len(rows) > shown:
+                more = partial(session.keep, "conversations-shown", shown + PAGE)
+                st.button(":gray[Show more]", "more-chats", on_click=more, type="tertiary")
+            if not rows:
+                text.caption("No title has those words." if words else "Your chats will be here.")
+    session.show_dialog("Rename", "Rename the conversation", _rename)
+    session.show_dialog("Delete", "Delete the conversation?", _delete)
+
+
+def settings(conversation: str | None) -> None:
+    def toggled() -> None:
+        _save(conversation, setup, replace(setup, approval=st.session_state["approval"]))
+
+    setup = _setup(conversation)
+    st.session_state["approval"] = setup.approval  # Another tab may have changed it.
+    with st.sidebar.container(key="settings", gap="xxsmall"):
+        st.toggle(
+            "Ask before risky calls",
+            key="approval",
+            on_change=session.action(toggled),
+            help="For this conversation. Turning it off is recorded. A call that already waits "
+            "goes on waiting, and denied tools stay denied.",
+        )
+        model = (setup.model or session.home().choice().id).partition(" at ")[0]
+        st.button(
+            text.label(model) + (" :gray[· instructions]" if setup.instructions else ""),
+            "configure",
+            help="This conversation's model and instructions",
+            on_click=partial(session.open_dialog, "configure"),
+            type="tertiary",
+            icon=":material/tune:",
+            wrap=False,
+        )
+    session.show_dialog("configure", "This conversation", partial(_configure, conversation))
+
+
+def _day(row: ConversationRow) -> str:
+    day = datetime.fromisoformat(row.updated_at).astimezone().date()
+    names = {0: "Today", 1: "Yesterday"}
+    return names.get((date.today() - day).days, f"{day.day} {day:%B %Y}")
+
+
+def _row(row: ConversationRow, mark: str, current: bool) -> None:
+    def chosen() -> None:
+        if choice := st.session_state["conversation-menu"]:
+            session.open_dialog(choice, row.id)
+
+    key = f"row-{'current-' * current}{row.id}"
+    with st.container(key=key, horizontal=True, wrap=False, gap=None, vertical_alignment="center"):
+        st.button(
+            f"{mark} {text.label(row.title or UNTITLED)}".strip(),
+            f"open-{row.id}",
+            on_click=partial(session.go, conversation=row.id),
+            type="tertiary",
+            width="stretch",
+            wrap=False,
+        )
+        if current:
+            st.menu_button(
+                ":material/more_horiz:",
+                ["Rename", "Delete"],
+                key="conversation-menu",
+                on_click=chosen,
+                type="tertiary",
+            )
+
+
+def _rename(conversation: str) -> None:
+    home = session.home()
+    with st.form("rename", border=False):
+        title = st.text_input("Name", home.store.conversation(conversation).title)
+        if st.form_submit_button("Rename", type="primary"):
+            home.commands().rename(conversation, title)
+            _done()
+
+
+def _delete(conversation: str) -> None:
+    text.plain(session.home().store.conversation(conversation).title or UNTITLED)
+    text.caption(
+        "Its messages, traces and files are removed for good. The tool-call log keeps which "
+        "tools were called and who decided, without their content."
+    )
+    with st.container(horizontal=True, gap="xsmall"):
+        if st.button("Delete for good", type="primary"):
+            session.worker().delete(conversation)
+            session.go()
+            _done()
+        if st.button("Keep it"):
+            _done()
+
+
+def _configure(conversation: str | None) -> None:
+    setup, choices = _setup(conversation), [choice.id for choice in session.home().choices()]
+    models = list(dict.fromkeys(["", *choices, setup.model]))
+    with st.form("configure-form", border=False):
+        model = st.selectbox(
+            "Model", models, models.index(setup.model), lambda id: id or f"Default ({choices[0]})"
+        )
+        instructions = st.text_area(
+            "Instructions",
+            setup.instructions,
+            placeholder="Added to your standing instructions, in this conversation only",
+        )
+        if st.form_submit_button("Save", type="primary"):
+            _save(conversation, setup, replace(setup, model=model, instructions=instructions))
+            _done()
+
+
+def _setup(conversation: str | None) -> Setup:
+    if not conversation:
+        setup: Setup = st.session_state.get("setup", Setup())
+        return setup
+    row = session.home().store.conversation(conversation)
+    return Setup(row.approval, row.model, row.instructions)
+
+
+def _save(conversation: str | None, old: Setup, new: Setup) -> None:
+    if not conversation:
+        return session.keep("setup", new)
+    commands = session.home().commands()
+    if new.approval != old.approval:
+        commands.set_approval(conversation, new.approval)
+    if (new.model, new.instructions) != (old.model, old.instructions):
+        commands.configure(conversation, new.model, new.instructions)
+    return None
+
+
+def _done() -> None:
+    session.close_dialog()
+    st.rerun()

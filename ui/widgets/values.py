@@ -1,0 +1,121 @@
+"""A call's arguments and observation, each in the form that reads best."""
+
+import json
+from typing import Any, TypeGuard
+
+import streamlit as st
+
+from agent.events import Arguments, Observation
+from agent.tools.files import visible
+from ui import text
+
+LONGEST = 20_000  # characters drawn at once; the whole can be downloaded
+SHORT = 80
+LANGUAGES = {"sql": "sql", "code": "python"}  # by the argument's name
+LARGEST_EXACT = 2**53  # the browser would round a larger whole number
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def arguments(values: Arguments, key: str, whole: bool = False) -> None:
+    """Short ones share a block. Characters that would hide on a screen are marked."""
+    long = {
+        name: value
+        for name, value in values.items()
+        if name in LANGUAGES or len(as_text(value)) > SHORT or "\n" in as_text(value)
+    }
+    if short := [f"{name}: {as_text(values[name])}" for name in values if name not in long]:
+        text.code(visible("\n".join(short)))
+    for name, value in long.items():
+        if len(values) > 1 or name not in LANGUAGES:
+            text.caption(visible(name))
+        language = LANGUAGES.get(name, "text") if isinstance(value, str) else "json"
+        if whole:
+            text.code(visible(as_text(value)), language)
+        else:
+            clipped(visible(as_text(value)), f"{key}-{name}", language)
+
+
+def observation(result: Observation, key: str) -> None:
+    data = result.data
+    if is_table(data):
+        table(data["columns"], data["rows"])
+    elif _is_records(data):
+        table(list(data[0]), [list(record.values()) for record in data])
+    elif data not in (None, "", []):
+        clipped(as_text(data), key, "text" if isinstance(data, str) else "json")
+    if len(result.message) > LONGEST:
+        clipped(result.message, f"{key}-message")
+    elif result.message and result.success:
+        text.caption(result.message)
+    elif result.message:
+        text.notice(result.message, "warning")
+
+
+def clipped(content: str, key: str, language: str = "text") -> None:
+    with st.container(key=f"clipped-{key}"):
+        text.code(content[:LONGEST], language)
+    if len(content) > LONGEST:
+        label = f"Download all {len(content):,} characters"
+        download(label, content.encode, "text.txt", f"all-{key}")
+
+
+def download(label: str, content: Any, name: str, key: str) -> None:
+    """`content` is a function, called on a click. The type keeps a browser from running a page."""
+    st.download_button(
+        label,
+        content,
+        name,
+        "application/octet-stream",
+        key=key,
+        icon=":material/download:",
+        on_click="ignore",
+        size="small",
+    )
+
+
+def table(columns: list[Any], rows: list[list[Any]]) -> None:
+    import pandas as pd
+
+    cells = {str(at): _column([row[at] for row in rows]) for at in range(len(columns))}
+    names = {str(at): str(name) for at, name in enumerate(columns)}  # which may repeat
+    st.dataframe(
+        pd.DataFrame(cells, dtype=object),
+        hide_index=True,
+        column_config=names,
+        row_height=30,
+        placeholder="",
+    )
+
+
+def is_table(data: object) -> TypeGuard[dict[str, Any]]:
+    match data:
+        case {"columns": list(columns), "rows": list(rows), **rest}:
+            fits = all(isinstance(row, list) and len(row) == len(columns) for row in rows)
+            return fits and bool(columns) and set(rest) <= {"chart", "title"}
+    return False
+
+
+def _is_records(data: object) -> TypeGuard[list[dict[str, Any]]]:
+    """Whether it is a list of like objects whose values fit in cells."""
+    if not (isinstance(data, list) and data and isinstance(data[0], dict) and data[0]):
+        return False
+    return all(
+        isinstance(record, dict)
+        and list(record) == list(data[0])
+        and all(len(str(value)) <= SHORT for value in record.values())
+        for record in data
+    )
+
+
+def _column(cells: list[Any]) -> list[Any]:
+    """Numbers if the grid would show each exactly, which is to four decimals; else text."""
+
+    def is_exact(cell: Any) -> bool:
+        return type(cell) in (int, float) and abs(cell) < LARGEST_EXACT and round(cell, 4) == cell
+
+    if all(cell is None or is_exact(cell) for cell in cells):
+        return cells
+    return [None if cell is None else as_text(cell) for cell in cells]

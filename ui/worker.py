@@ -1,0 +1,213 @@
+"""Runs live here, in threads, so that no click, reload or closed tab can end or repeat one.
+
+Memory holds only what the store cannot: text as it streams, and a message that is not recorded
+yet. A job is dropped when it ends, unless it failed and the user has yet to deal with that.
+"""
+
+import logging
+import string
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from agent import Agent, StepglassError
+from agent.agent import Stream
+from agent.attachments import attach
+from agent.errors import Busy
+from agent.events import Delta, Noted, Replied, Requested, Started
+from agent.masking import Masker
+from agent.models import local
+from ui.home import Home
+from ui.settings import ModelChoice
+
+Upload = tuple[str, BinaryIO]
+KEY_CHARACTERS = string.ascii_letters + string.digits + "-_"
+HARMLESS_TAIL = 8  # characters; a longer unfinished word may turn out to be a key
+
+
+class Cancelled(Exception):
+    """Unwinds a job that was stopped before it had a run to stop."""
+
+
+@dataclass(eq=False)
+class Job:
+    message: str = ""  # until it is recorded
+    uploads: list[Upload] = field(default_factory=list)  # until they are read
+    run: str = ""
+    doing: str = ""  # what holds it up before the run starts
+    fraction: float | None = None
+    error: str = ""
+    events: int = 0  # how many it has seen recorded
+    again: bool = False  # a decision came while it worked
+    over: bool = False
+    mask: Masker = field(default_factory=Masker)
+    _pieces: list[Delta] = field(default_factory=list)
+
+    @property
+    def working(self) -> bool:
+        return not (self.over or self.error)
+
+    def text(self, kind: str) -> str:
+        """The thought or the answer so far."""
+        text = self.mask.text("".join(piece.text for piece in self._pieces if piece.kind == kind))
+        settled = text.rstrip(KEY_CHARACTERS)
+        return settled if len(text) - len(settled) > HARMLESS_TAIL else text
+
+    def report(self, progress: local.Progress | str) -> None:
+        """Says what it is doing, and finds out whether it should."""
+        if self.error:
+            raise Cancelled
+        self.doing = str(progress)
+        self.fraction = None if isinstance(progress, str) else progress.fraction or None
+
+    def follow(self, stream: Stream, agent: Agent) -> None:
+        self.report("")
+        self.mask = agent.mask
+        with closing(stream):
+            for piece in stream:
+                if isinstance(piece, Delta):
+                    self._pieces.append(piece)
+                    continue
+                if isinstance(piece, Requested | Replied | Noted):
+                    self._pieces = []
+                if isinstance(piece, Started) and not self.run:
+                    self.run, self.message = piece.run, ""
+                    if self.error:  # stopped just as it began
+                        agent.stop(self.run)
+                        self.error = ""
+                self.events += 1
+
+
+class Worker:
+    """One job at a time for each conversation, and one that gets the default model ready."""
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.preparing = Job(over=True)
+        self._prepared: ModelChoice | None = None
+        self._jobs: dict[str, Job] = {}
+        self._lock = threading.RLock()
+
+    def job(self, conversation: str | None) -> Job | None:
+        return self._jobs.get(conversation or "")
+
+    def send(self, conversation: str, message: str, uploads: Sequence[Upload] = ()) -> None:
+        with self._lock:
+            if (other := self.job(conversation)) and other.working:
+                if message and message == other.message:
+                    return
+                raise Busy("The agent is still working on the last message. Wait, or stop it.")
+            self._begin(conversation, Job(message, list(uploads)))
+
+    def resume(self, conversation: str, run: str) -> None:
+        with self._lock:
+            if (other := self.job(conversation)) and other.working:
+                other.again = True
+            else:
+                self._begin(conversation, Job(run=run))
+
+    def retry(self, conversation: str) -> None:
+        """Starts a failed job anew."""
+        with self._lock:
+            if (failed := self.job(conversation)) and failed.error:
+                self._begin(conversation, Job(failed.message, list(failed.uploads), failed.run))
+
+    def dismiss(self, conversation: str) -> None:
+        """Forgets a failed job."""
+        with self._lock:
+            if (failed := self.job(conversation)) and failed.error:
+                del self._jobs[conversation]
+
+    def stop(self, conversation: str) -> None:
+        if (job := self.job(conversation)) and job.working and not job.run:
+            job.error = "Stopped before the message was sent."
+        for run in self.home.store.runs(conversation, limit=1):
+            self.home.commands().stop(run.id)
+
+    def delete(self, conversation: str) -> None:
+        self.stop(conversation)
+        self.home.delete(conversation)
+        self._jobs.pop(conversation, None)
+
+    def prepare(self, again: bool = False) -> None:
+        """Downloads, starts and warms up the default model, once for each model."""
+        choice = self.home.choice()
+        with self._lock:
+            if choice == self._prepared and not (again and self.preparing.error):
+                return
+            self.preparing.error = "Another model was chosen."
+            self._prepared, self.preparing = choice, Job()
+            _spawn(self.preparing, self._prepare)
+
+    def pause(self) -> None:
+        self.preparing.error = "Paused. The download will go on from where it stopped."
+
+    def close(self) -> None:
+        """Runs that are under way are left as they are, to be resumed after the next start."""
+        local.stop_all()
+        if toolbox := vars(self.home).get("toolbox"):
+            toolbox.servers.close()
+
+    def _prepare(self, job: Job) -> None:
+        agent = self.home.agent(progress=job.report)
+        job.over = True  # A question need not wait for the rest.
+        agent.warm_up()
+
+    def _begin(self, conversation: str, job: Job) -> None:
+        self._jobs[conversation] = job
+        _spawn(job, lambda job: self._work(conversation, job))
+
+    def _work(self, conversation: str, job: Job) -> None:
+        self._attach(conversation, job)
+        if job.run or job.message:
+            job.report("Getting ready")
+            agent = self.home.agent(conversation, job.report)
+            if job.run:
+                job.follow(agent.stream_resume(job.run), agent)
+            else:
+                job.follow(agent.stream(job.message, conversation), agent)
+        while not self._finish(conversation, job):
+            if self.home.store.summary(job.run).status == "waiting":
+                job.follow(agent.stream_resume(job.run), agent)
+
+    def _attach(self, conversation: str, job: Job) -> None:
+        while job.uploads:
+            name, content = job.uploads[0]
+            job.report(f"Reading {name}")
+            attachment = attach(self.home.workspaces / conversation, name, content)
+            self.home.commands().announce(conversation, attachment.name, attachment.description)
+            del job.uploads[0]
+            job.events += 1
+
+    def _finish(self, conversation: str, job: Job) -> bool:
+        with self._lock:
+            if job.again and job.run:
+                job.again = False
+                return False
+            if self.job(conversation) is job:
+                del self._jobs[conversation]
+            return True
+
+
+def _spawn(job: Job, work: Callable[[Job], None]) -> None:
+    def guarded() -> None:
+        try:
+            work(job)
+        except Cancelled:
+            pass
+        except Exception as error:
+            if not isinstance(error, StepglassError):
+                logging.getLogger(__name__).exception("A job failed.")
+            job.error = job.mask.text(sentence(error))
+        finally:
+            job.over = True
+
+    threading.Thread(target=guarded, name="stepglass-job", daemon=True).start()
+
+
+def sentence(error: Exception) -> str:
+    if isinstance(error, StepglassError):
+        return str(error)
+    return f"Stepglass met a fault of its own ({type(error).__name__}). Its terminal says more."
