@@ -28,7 +28,7 @@ STOPWATCH = """for (const type of ["pointerdown", "keydown"])
     addEventListener(type, () => { window.began = performance.now() }, true)"""
 DRAWN = """selector => document.querySelector(selector)
     && document.querySelector('[data-test-script-state="notRunning"]')
-    && performance.now() - (window.began ?? 0)"""
+    && performance.now() - window.began"""
 AUDIT = '[class*="st-key-FormSubmitter-verify"]'  # on a light page, from which each try starts
 TABLE = '[data-testid="stDataFrame"] canvas'
 
@@ -99,6 +99,7 @@ def _open_run(page: Page, run: str) -> float:
 
 def _open_step(page: Page, run: str) -> float:
     _open_run(page, run)
+    page.wait_for_function("!!document.onclick")
     row = f'.sg-fall [href$="{run}&step=4"]'
     return _click(page, row, f"{row}[aria-current]")
 
@@ -122,6 +123,7 @@ def _search(page: Page, word: str) -> float:
 
 def _follow(page: Page, address: str, selector: str) -> float:
     """Clicks a link that is put on the page, as a search's result would be there."""
+    page.wait_for_function("!!document.onclick")  # Until then, a link reloads the page.
     page.evaluate(
         """href => {
             const link = Object.assign(document.createElement("a"), { href, className: "sg-link" })
@@ -149,7 +151,7 @@ def _page(browser: Browser, url: str, selector: str) -> Page:
     page.set_default_timeout(300_000)
     page.add_init_script(STOPWATCH)
     page.goto(url)
-    _drawn(page, selector)
+    page.wait_for_selector(selector)
     return page
 
 
@@ -159,7 +161,8 @@ def _plain_server(database: Path, conversation: str) -> Iterator[str]:
         port = free.getsockname()[1]
     command = [sys.executable, "-m", "streamlit", "run", "benchmarks/plain_page.py"]
     command += ["--server.address=127.0.0.1", f"--server.port={port}", "--server.headless=true"]
-    command += ["--browser.gatherUsageStats=false", "--", str(database), conversation]
+    command += ["--browser.gatherUsageStats=false", "--logger.level=error"]
+    command += ["--", str(database), conversation]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.DEVNULL) as server:
         try:
             eventually(partial(_listens, port), 60)

@@ -70,6 +70,15 @@ def test_evidence_leads_to_the_step_also_in_an_earlier_run(app, visit, run):
     expect(tab.page.locator("strong .sg-found")).to_have_text("248,171")
 
 
+def test_evidence_reaches_the_start_of_a_long_conversation(app, visit, run):
+    for _ in range(55):
+        record(app, "Go on", say("Yes."), conversation=run.conversation)
+    sum = call("calculate", expression="2+2")
+    record(app, "And?", sum, say("248171, not 765,432."), conversation=run.conversation)
+    tab = visit(app, f"?conversation={run.conversation}")
+    tab.sees("Evidence: 1 found in the trace · 1 not found in the trace")
+
+
 def test_sub_agents_are_nested_and_waiting_is_drawn(app, visit):
     write = call("write_file", "Writing.", path="a.txt", content="Hello")
     run = record(app, "Hand it on", call("delegate", task="Save it"), write)
@@ -96,7 +105,11 @@ def test_a_long_run_draws_only_the_steps_around_the_open_one(app, visit):
 def test_a_fork_with_an_edited_observation_is_marked_and_compared(app, visit, run):
     app.endpoint.script(say("It is 7."))
     tab = visit(app, f"run?run={run.id}&step=1")
-    fork(tab, "Edit observation", {"Data": "7", "Instructions": "Be brief."})
+    fork(
+        tab,
+        "Edit observation",
+        {"Data": "7", "Message": "seven exactly", "Instructions": "Be brief."},
+    )
     tab.sees("It is 7.", tab.chat)
     assert tab.conversation != run.conversation
     assert [seen["data"] for seen in app.endpoint.observations()] == ["7"]
@@ -111,6 +124,8 @@ def test_a_fork_with_an_edited_observation_is_marked_and_compared(app, visit, ru
     tab.click("Compare them")  # Its fork is offered first.
     tab.sees("First difference: step 1.")
     expect(tab.page.locator(".sg-first")).to_contain_text("Observation edited by")
+    tab.page.goto(f"{app.url}/runs?q=seven+exactly")
+    tab.sees("observation (edited), step 1")
 
 
 def test_edited_arguments_are_checked_and_then_run(app, visit, run):

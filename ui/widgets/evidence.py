@@ -5,6 +5,7 @@ from functools import partial
 
 import streamlit as st
 
+from agent import StepglassError
 from agent.evidence import Link, evidence, links
 from agent.evidence.sources import each_source
 from agent.state import Conversation, Run
@@ -12,6 +13,7 @@ from ui import session, text
 from ui.widgets.links import link, safe, to_run
 
 MOST = 200  # different values marked in one answer
+AT_ONCE = 200  # events; a longer conversation is searched after the page is drawn
 NOT_FOUND = "not found in the trace"
 # What must stay as it is in the answer's HTML: links, blocks of code, tags and entities.
 _MARKUP = re.compile(r"(<a .*?</a>|<pre.*?</pre>|<[^>]*>|&#?\w+;)")
@@ -20,7 +22,7 @@ _MARKUP = re.compile(r"(<a .*?</a>|<pre.*?</pre>|<[^>]*>|&#?\w+;)")
 def answer(run: Run, expanded: bool = False) -> None:
     everything = _evidence(run)
     found = dict(sorted(everything.items(), key=lambda item: bool(item[1].source))[:MOST])
-    st.html(_marked(found, text.answer_html(run.answer or "")))
+    text.answer(run.answer or "", partial(_marked, found))
     if not found:
         return
     missing = sum(not one.source for one in everything.values())
@@ -35,15 +37,43 @@ def answer(run: Run, expanded: bool = False) -> None:
 
 def _evidence(run: Run) -> dict[str, Link]:
     """By value. Earlier runs are read only if this one leaves something unaccounted for."""
-    if st.session_state.get("evidence", ("",))[0] != run.id:
+    known, found = st.session_state.get("evidence", ("", []))
+    if known != run.id:
         found = links(run.answer or "", each_source([run]))
-        if not all(one.source for one in found):
-            events = session.home().store.read(run.conversation)
-            runs = Conversation.of(run.conversation, events).runs
-            found = evidence(run, runs[: [other.id for other in runs].index(run.id)])
-        st.session_state["evidence"] = run.id, {one.text: one for one in found}
-    by_value: dict[str, Link] = st.session_state["evidence"][1]
-    return by_value
+        if all(one.source for one in found):
+            session.keep("evidence", (run.id, found))
+        elif session.home().store.conversation(run.conversation).length <= AT_ONCE:
+            found = _look_back(run)
+        else:
+            found = [one for one in found if one.source]
+            _look_back_later(run, found)
+    return {one.text: one for one in found}
+
+
+def _look_back(run: Run) -> list[Link]:
+    runs = Conversation.of(run.conversation, session.home().store.read(run.conversation)).runs
+    found = evidence(run, runs[: [other.id for other in runs].index(run.id)])
+    session.keep("evidence", (run.id, found))
+    return found
+
+
+def _look_back_later(run: Run, so_far: list[Link]) -> None:
+    """Once the page is drawn, so that a long conversation opens as fast as a short one."""
+    drawing = True
+
+    @st.fragment(run_every=0.5)
+    def tick() -> None:
+        if not drawing:
+            try:
+                _look_back(run)
+            except StepglassError as error:
+                session.keep("evidence", (run.id, so_far))
+                session.keep("toast", str(error))
+            st.rerun()
+
+    with st.container(key="look-back"):
+        tick()
+    drawing = False
 
 
 def _marked(found: dict[str, Link], html: str) -> str:

@@ -90,7 +90,7 @@ def _filter() -> Filter:
             )
             for name, options in choices.items()
         }
-        days = st.date_input("Dates", (), key="dates", format="YYYY-MM-DD", **shared)
+        days = st.date_input("Dates", [], key="dates", format="YYYY-MM-DD", **shared)
     if days:  # in the zone that times are shown in
         chosen["since"] = datetime.combine(days[0], time.min).astimezone()
         chosen["until"] = datetime.combine(days[-1], time.max).astimezone()
@@ -149,6 +149,7 @@ def _hit(hit: Hit) -> str:
     run = hit.run
     facts = " · ".join(filter(None, [_moment(run.started_at), run.status, run.model]))
     where = hit.place + " of a sub-agent" * bool(hit.sub_run)
+    where += " (edited)" * _is_edited(hit)
     where += "" if hit.step is None else f", step {hit.step + 1}"
     snippet = f"{safe(hit.before)}<mark>{safe(hit.match)}</mark>{safe(hit.after)}"
     html = (
@@ -156,6 +157,14 @@ def _hit(hit: Hit) -> str:
         f"<p><small>{where}</small> {snippet}</p>"
     )
     return link(to_run(run.id, hit.step), html)
+
+
+def _is_edited(hit: Hit) -> bool:
+    """Whether the match is in a step with an observation that a person wrote, in a fork."""
+    if not (hit.run.parent and hit.place == "observation" and hit.step is not None):
+        return False
+    calls = session.home().store.run(hit.run.id).steps[hit.step].calls
+    return any(call.ended and call.ended.edited_by for call in calls)
 
 
 def _nothing(filter: Filter, noun: str, otherwise: str) -> None:

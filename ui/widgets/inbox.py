@@ -22,7 +22,7 @@ def count() -> int:
 
 
 def inbox() -> None:
-    live = Live(lambda: [(row.id, row.status, row.steps, row.seconds) for row in _rows()], str)
+    live = Live(lambda: [(row.id, row.status, row.seconds) for row in _rows()], lambda: None)
     rows, shown = _rows(), st.session_state.get("inbox-shown", PAGE)
     if not rows:
         text.notice("Nothing waits for you.")

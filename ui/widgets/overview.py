@@ -14,6 +14,7 @@ from storage.overview import Tokens
 from ui import session, text
 
 PERIODS = {"7 days": 7, "30 days": 30, "90 days": 90, "A year": 365}
+COUNTS = {"Failed", "Denied", "Tokens in", "Of those, cached", "Tokens out"}
 INDIGO, PALE, TEAL, RED = "#6366f1", "#a5b4fc", "#14b8a6", "#ef4444"
 
 Series = dict[str, tuple[str, Iterable[tuple[str, float | None]]]]  # name: colour, (day, value)
@@ -111,8 +112,8 @@ def _chart(title: str, series: Series, days: list[str]) -> None:
         "color": {"field": "series", "title": None, "scale": colours, "legend": legend},
         "tooltip": [{"field": "day"}, {"field": "series"}, value | {"format": ",.4~f"}],
     }
-    spec = {"data": {"values": points}, "mark": "bar", "encoding": encoding, "padding": 2}
-    st.vega_lite_chart(spec=spec, height=180, alt=f"{title}, by day")
+    spec = {"data": {"values": points}, "mark": "bar", "encoding": encoding}
+    st.vega_lite_chart(spec=spec, height=200, alt=f"{title}, by day")
     return None
 
 
@@ -144,6 +145,7 @@ def _tables(totals: Overview, costs: dict[Tokens, float | None]) -> None:
     ]
     most = max((row.calls for row in totals.tools), default=1)
     bars = st.column_config.ProgressColumn(format="localized", max_value=most, color=INDIGO)
+    counts = st.column_config.NumberColumn(format="localized")
     for name, records in (("tools", tools), ("models", models)):
         if records:
             st.dataframe(
@@ -152,5 +154,5 @@ def _tables(totals: Overview, costs: dict[Tokens, float | None]) -> None:
                 alt=f"Totals of {name}",
                 hide_index=True,
                 placeholder="",
-                column_config={"Calls": bars},
+                column_config=dict.fromkeys(records[0].keys() & COUNTS, counts) | {"Calls": bars},
             )

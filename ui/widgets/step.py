@@ -25,7 +25,7 @@ def details(run: Run, index: int, decidable: bool) -> None:
             _request(run, index, request) if request else text.caption("No request was made.")
     if replied.open:
         with replied:
-            _reply(step, key) if step else text.caption("No whole reply was received.")
+            _reply(run, step, key) if step else text.caption("No whole reply was received.")
 
 
 def _notes(notes: list[Noted | Trimmed], key: str) -> None:
@@ -65,10 +65,8 @@ def _work(run: Run, step: Step, key: str, decidable: bool) -> None:
 
 def _call(run: Run, call: Call) -> None:
     with st.container(border=True, gap="xsmall", key=f"call-{call.id}"):
-        st.markdown(trace._call_label(call))
-        if call.ended and call.ended.edited_by:
-            text.notice(f"Edited: {call.ended.edited_by} wrote this observation.", "warning")
-        trace._call(run, call, call.id, None)
+        st.markdown(trace.call_label(call))
+        trace.call_body(run, call, call.id, None)
         if call.child:
             steps = f"Open the sub-agent's {text.count(len(call.child.steps), 'step')}"
             st.html(links.link(links.to_run(call.child.id, 0), steps))
@@ -95,8 +93,10 @@ def _request(run: Run, index: int, request: Requested) -> None:
     return values.clipped("\n".join(map(_pretty, request.added)), "request", "json")
 
 
-def _reply(step: Step, key: str) -> None:
+def _reply(run: Run, step: Step, key: str) -> None:
     reply = step.reply
+    if reply.copied and not run.started.copied:
+        text.notice("Copied from the parent run, with any arguments that the fork edited.")
     parts = {"Reasoning": "" if reply.thought in reply.text else reply.thought}
     parts["Content"] = reply.text or reply.answer or reply.draft or reply.aside
     for number, call in enumerate(reply.calls, 1):
