@@ -5,10 +5,9 @@ yet. A job is dropped when it ends, unless it failed and the user has yet to dea
 """
 
 import logging
-import string
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
@@ -17,14 +16,11 @@ from agent.agent import Stream
 from agent.attachments import attach
 from agent.errors import Busy
 from agent.events import Delta, Noted, Replied, Requested, Started
-from agent.masking import Masker
 from agent.models import local
 from ui.home import Home
 from ui.settings import ModelChoice
 
 Upload = tuple[str, BinaryIO]
-KEY_CHARACTERS = string.ascii_letters + string.digits + "-_"
-HARMLESS_TAIL = 8  # characters; a longer unfinished word may turn out to be a key
 
 
 class Cancelled(Exception):
@@ -42,7 +38,6 @@ class Job:
     events: int = 0  # how many it has seen recorded
     again: bool = False  # a decision came while it worked
     over: bool = False
-    mask: Masker = field(default_factory=Masker)
     _pieces: list[Delta] = field(default_factory=list)
 
     @property
@@ -50,10 +45,8 @@ class Job:
         return not (self.over or self.error)
 
     def text(self, kind: str) -> str:
-        """The thought or the answer so far."""
-        text = self.mask.text("".join(piece.text for piece in self._pieces if piece.kind == kind))
-        settled = text.rstrip(KEY_CHARACTERS)
-        return settled if len(text) - len(settled) > HARMLESS_TAIL else text
+        """The thought or the answer so far. The engine has masked it."""
+        return "".join(piece.text for piece in self._pieces if piece.kind == kind)
 
     def report(self, progress: local.Progress | str) -> None:
         """Says what it is doing, and finds out whether it should."""
@@ -64,7 +57,6 @@ class Job:
 
     def follow(self, stream: Stream, agent: Agent) -> None:
         self.report("")
-        self.mask = agent.mask
         with closing(stream):
             for piece in stream:
                 if isinstance(piece, Delta):
@@ -153,7 +145,8 @@ class Worker:
     def _prepare(self, job: Job) -> None:
         agent = self.home.agent(progress=job.report)
         job.over = True  # A question need not wait for the rest.
-        agent.warm_up()
+        with suppress(StepglassError):  # If this matters, the first question will say so.
+            agent.warm_up()
 
     def _begin(self, conversation: str, job: Job) -> None:
         self._jobs[conversation] = job
@@ -200,7 +193,7 @@ def _spawn(job: Job, work: Callable[[Job], None]) -> None:
         except Exception as error:
             if not isinstance(error, StepglassError):
                 logging.getLogger(__name__).exception("A job failed.")
-            job.error = job.mask.text(sentence(error))
+            job.error = sentence(error)
         finally:
             job.over = True
 

@@ -10,7 +10,7 @@ from agent.errors import NotFound
 from agent.state import Run
 from ui import session, text
 from ui.pages import models
-from ui.widgets import attachments, export, files, links, sidebar, trace, turn
+from ui.widgets import attachments, export, files, links, retries, sidebar, trace, turn
 from ui.widgets.live import Live
 from ui.worker import Job, Upload
 
@@ -56,6 +56,7 @@ def _draw(head: DeltaGenerator, right: DeltaGenerator) -> None:
     sidebar.conversations(conversation)
     sidebar.settings(conversation)
     attachments.dialog()
+    retries.dialog()
     live.watch(busy=bool(job and job.working))
 
 
@@ -148,6 +149,8 @@ def _turns(
     job: Job | None,
     live: Live,
 ) -> None:
+    if source := session.home().store.conversation(conversation).forked_from:
+        retries.origin(source)
     if more:
         earlier = partial(session.keep, f"turns-{conversation}", len(runs) + PAGE)
         icon = ":material/history:"
@@ -156,7 +159,8 @@ def _turns(
         turn.turn(run, live, job, run is runs[-1], bool(selected and selected.id == run.id))
     shown = {attached.name for run in runs for attached in run.attachments}
     others = [name for name in attachments.names_in(conversation) if name not in shown]
-    attachments.chips(conversation, others, "others")
+    if not job:  # A job's files are about to be shown with its message.
+        attachments.chips(conversation, others, "others")
     if job and not job.run:
         turn.unsent(conversation, job, live)
 

@@ -95,6 +95,7 @@ def _behaviour() -> None:
             160,
             placeholder="Given to the model in every conversation, such as: Answer in Chinese.",
         )
+        review = st.toggle("Have the model check each answer once before it is shown", saved.review)
         text.caption("A run pauses when it reaches a limit, and you can let it continue.")
         a, b, c, d = st.columns(4)
         steps = a.number_input("Steps", 1, value=max(saved.max_steps, 1))
@@ -105,5 +106,5 @@ def _behaviour() -> None:
             with file.change() as settings:
                 settings.instructions, settings.max_steps = instructions.strip(), steps
                 settings.max_tokens, settings.max_cost = tokens or None, cost or None
-                settings.max_seconds = seconds or None
+                settings.max_seconds, settings.review = seconds or None, review
             text.notice("Saved.", "good")

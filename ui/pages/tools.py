@@ -1,11 +1,8 @@
 """Every tool with its risk and policy, and the settings that tools depend on."""
 
-from typing import get_args
-
 import streamlit as st
 
 from agent import StepglassError, Tool
-from agent.approval import Policy
 from agent.tools import mcp
 from agent.tools.plugins import Source
 from ui import session, text
@@ -13,6 +10,7 @@ from ui.settings import Settings, write_privately
 from ui.toolbox import key_of
 
 DEFAULT = "default"
+POLICIES = [DEFAULT, "allow", "ask", "deny"]
 NO_SERVERS = '{\n  "mcpServers": {}\n}\n'
 EXAMPLE = '{"mcpServers": {"time": {"command": "uvx", "args": ["mcp-server-time"]}}}'
 
@@ -52,7 +50,7 @@ def _tools() -> None:
 def _tool(source: Source, tool: Tool, settings: Settings) -> None:
     key = key_of(source, tool)
     on = st.session_state[f"on-{key}"] = key not in settings.switched_off
-    st.session_state[f"policy-{key}"] = settings.policy.get(key, DEFAULT)
+    policy = st.session_state[f"policy-{key}"] = settings.policy.get(key, DEFAULT)
     risk = ":green-badge[safe]" if tool.risk == "safe" else ":orange-badge[risky]"
     with st.container(horizontal=True, vertical_alignment="center", key=f"tool-{key}"):
         with st.container(gap=None):
@@ -64,7 +62,7 @@ def _tool(source: Source, tool: Tool, settings: Settings) -> None:
             text.caption(tool.description)
         st.segmented_control(
             f"Policy for {text.label(tool.name)}",
-            [DEFAULT, *get_args(Policy)],
+            list(dict.fromkeys([*POLICIES, policy])),
             required=True,
             format_func=str.capitalize,
             key=f"policy-{key}",

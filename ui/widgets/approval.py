@@ -30,6 +30,10 @@ def card(run: Run, pending: Pending) -> None:
             values.arguments(pending.arguments, pending.id, whole=True)
             return _unknown(run, pending)
         st.markdown(f":material/shield: **Allow {name}?**")
+        if pending.run not in ("", run.id):
+            text.caption("A sub-agent asks.")
+        if pending.not_by:
+            text.caption(f"Someone other than {pending.not_by} must approve this.")
         mode = st.session_state.get(f"mode-{pending.id}")
         if mode == "edit" and tool:
             return _edit(run, pending, tool)

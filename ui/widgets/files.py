@@ -15,10 +15,10 @@ WRITERS = ("write_file", "save_query")
 LISTED = 100
 
 
-def written(run: Run) -> None:
-    """What this run saved, as it is now."""
+def written(run: Run, calls: list[Call]) -> None:
+    """What these calls of the run saved, as it is now."""
     root, found = _workspace(run.conversation), {}
-    for call in run.calls.values():
+    for call in calls:
         if call.name in WRITERS and call.ended and call.ended.outcome == "succeeded":
             with suppress(ToolError):
                 found[workspace.inside(root, str(call.arguments.get("path")))] = True

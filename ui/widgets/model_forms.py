@@ -55,9 +55,13 @@ def _offer(choice: ModelChoice, type: Literal["primary", "secondary"]) -> None:
             _save(choice)
 
 
-@st.cache_data(ttl=30, max_entries=8, show_spinner="Looking it up")
 def _describe(source: str | None) -> local.Needs:
-    return local.describe(source)
+    """A repository is looked up on the hub, so its answer is kept while its name is in the box."""
+    if source and st.session_state.get("described", ("",))[0] != source:
+        with st.spinner("Looking it up"):
+            session.keep("described", (source, local.describe(source)))
+    needs: local.Needs = st.session_state["described"][1] if source else local.describe()
+    return needs
 
 
 def _endpoint(url: str) -> None:

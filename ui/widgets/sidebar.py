@@ -11,7 +11,7 @@ from storage.tables import ConversationRow
 from ui import session, text
 
 PAGE = 30
-MARKS = {"waiting": ":orange[:material/pending:]", "running": ":blue[:material/more_horiz:]"}
+MARKS = {"waiting": ":orange[:material/pending:]", "running": ":blue[:material/progress_activity:]"}
 UNTITLED = "New chat"
 
 

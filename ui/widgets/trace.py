@@ -1,6 +1,6 @@
 """A run's steps as a timeline, drawn from its record alone. A closed entry costs nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import streamlit as st
@@ -61,8 +61,6 @@ BASES = {
     "approval off": "Ran without asking, as {by} turned approval off.",
 }
 
-Extra = Callable[[Run, int], None]
-
 
 def status_of(run: Run) -> str:
     """The run's status, or "interrupted" if it is running with nobody to drive it."""
@@ -71,6 +69,14 @@ def status_of(run: Run) -> str:
         # It may have ended in good order since it was read.
         return "interrupted" if store.summary(run.id).status == "running" else "running"
     return run.status
+
+
+def calls_of(run: Run) -> Iterator[Call]:
+    """Its own calls and its sub-agents', in order."""
+    for call in run.calls.values():
+        yield call
+        if call.child:
+            yield from calls_of(call.child)
 
 
 def summary(run: Run) -> str:
@@ -83,8 +89,8 @@ def summary(run: Run) -> str:
     return " · ".join([*parts, run.request.model] if run.request else parts)
 
 
-def trace(run: Run, key: str = "trace", extra: Extra | None = None) -> None:
-    """`key` tells two traces of one run apart. `extra(run, index)` draws inside a step's entry."""
+def trace(run: Run, key: str = "trace") -> None:
+    """`key` tells two traces of one run apart."""
     key = f"{key}-{run.id}"
     shown = st.session_state.get(f"{key}-shown", PAGE)
     if (first := max(len(run.steps) - shown, 0)) > 0:
@@ -96,16 +102,22 @@ def trace(run: Run, key: str = "trace", extra: Extra | None = None) -> None:
     for index, step in enumerate(run.steps[first:], first):
         is_open = index >= len(run.steps) - OPEN
         _notes(step.notes, f"{key}-{index}")
-        more_of = partial(extra, run, index) if extra else None
-        _step(step, f"{key}-{index}", is_open, more_of)
+        _step(step, f"{key}-{index}", is_open)
         for call in step.calls:
-            body = partial(call_body, run, call, f"{key}-{call.id}", extra)
+            child = partial(_sub_agent, call.child, key) if call.child else None
+            body = partial(call_body, run, call, f"{key}-{call.id}", child)
             icon = "shield" if call.waiting else ICONS.get(call.name, "build")
             _entry(call_label(call), icon, f"{key}-{call.id}", is_open, body)
     _notes(run.notes, f"{key}-{len(run.steps)}")
     if run.ended and run.reason:
         by = f" By {run.ended.by}, {text.moment(run.ended.at)}." if run.ended.by else ""
         _entry("Ended", "flag", f"{key}-end", True, partial(text.caption, run.reason + by))
+
+
+def _sub_agent(run: Run, key: str) -> None:
+    with st.container(border=True, key=f"sub-agent-{key}-{run.id}"):
+        text.caption(f"Sub-agent · {summary(run)}")
+        trace(run, key)
 
 
 def _entry(label: str, icon: str, key: str, is_open: bool, body: Callable[[], None]) -> None:
@@ -119,25 +131,26 @@ def _entry(label: str, icon: str, key: str, is_open: bool, body: Callable[[], No
             st.empty()  # A step with nothing in it could not be opened.
 
 
-def _step(step: Step, key: str, is_open: bool, extra: Callable[[], None] | None) -> None:
+def _step(step: Step, key: str, is_open: bool) -> None:
     reply, usage = step.reply, step.reply.usage
 
     def body() -> None:
         for said in filter(None, dict.fromkeys([reply.thought, reply.aside])):
             text.plain(said)
         if reply.problem:
-            text.notice(reply.problem, "warning")
-            values.clipped(reply.text, key)
+            text.notice(reply.problem, "info" if reply.draft else "warning")
+            values.clipped(reply.draft or reply.text, key)
         if carries_mask([reply.thought, reply.answer]):
             _masked()
         cached = f" ({usage.cached:,} cached)" if usage.cached else ""
         tokens = f"{'about ' * usage.estimated}{usage.input:,} tokens in{cached}"
         text.caption(f"{tokens}, {usage.output:,} out · {step.request.protocol} protocol")
-        if extra:
-            extra()
 
     name, icon = ("Answer", "chat_bubble") if reply.answer else ("Thought", "psychology")
-    name = "Unreadable reply" if reply.problem else name
+    if reply.problem:
+        name = "Draft" if reply.draft else "Unreadable reply"
+    elif reply.review:
+        name = "Review"
     has_words = bool(reply.thought or reply.aside or reply.problem)
     _entry(f"{name} :gray[· {text.duration(step.seconds)}]", icon, key, is_open and has_words, body)
 
@@ -169,7 +182,8 @@ def call_label(call: Call) -> str:
     return " ".join(parts)
 
 
-def call_body(run: Run, call: Call, key: str, extra: Extra | None) -> None:
+def call_body(run: Run, call: Call, key: str, work: Callable[[], None] | None = None) -> None:
+    """`work` draws what happened between the call and its observation."""
     if call.edited:
         text.caption("Proposed")
         values.arguments(call.proposed.arguments, f"{key}-proposed")
@@ -182,6 +196,8 @@ def call_body(run: Run, call: Call, key: str, extra: Extra | None) -> None:
             text.caption(_decision(attempt.decided, again=attempt.earlier != ()))
         elif attempt.started and attempt.started.basis in BASES:
             text.caption(BASES[attempt.started.basis].format(by=attempt.started.by))
+    if work:
+        work()
     if not call.ended:
         return
     if call.ended.edited_by:

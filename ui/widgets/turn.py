@@ -8,7 +8,7 @@ from streamlit.delta_generator import DeltaGenerator
 from agent.events import Noted
 from agent.state import Run
 from ui import session, text
-from ui.widgets import approval, attachments, evidence, files, trace
+from ui.widgets import approval, attachments, evidence, files, retries, trace
 from ui.widgets.chart import chart, chart_of
 from ui.widgets.live import Live, activity
 from ui.worker import Job
@@ -67,7 +67,8 @@ def _message(message: str, key: str) -> None:
 
 
 def _reply(run: Run, live: Live, job: Job | None, last: bool, selected: bool) -> None:
-    for call in run.calls.values():
+    calls = list(trace.calls_of(run))
+    for call in calls:
         if data := chart_of(call):
             chart(data)
     if run.answer and selected:
@@ -77,7 +78,7 @@ def _reply(run: Run, live: Live, job: Job | None, last: bool, selected: bool) ->
     for note in run.notes:
         if isinstance(note, Noted) and note.topic == "stopped":
             text.answer(note.text)
-    files.written(run)
+    files.written(run, calls)
     for pending in run.pending:
         approval.card(run, pending)
     if job and job.run == run.id and job.error:
@@ -117,7 +118,7 @@ def _standstill(run: Run, last: bool) -> None:
         decided = "The decision is recorded, and the run can go on."
         text.notice(INTERRUPTED if status == "interrupted" else decided, "warning")
         way_on = "Resume"
-    if way_on and last:
+    if way_on and last and not run.started.copied:
         resume = session.action(session.worker().resume, run.conversation, run.id)
         icon = ":material/refresh:" if status == "failed" else ":material/play_arrow:"
         st.button(way_on, f"resume-{run.id}", on_click=resume, type="primary", icon=icon)
@@ -149,3 +150,5 @@ def _footer(run: Run, selected: bool) -> None:
             icon=":material/timeline:",
             size="small",
         )
+        if run.ended:
+            retries.actions(run)

@@ -1,0 +1,98 @@
+from playwright.sync_api import expect
+
+from agent.commands import login_name
+from tests.conftest import eventually
+from tests.endpoint import call, say
+from ui.settings import SettingsFile
+
+KEY = "the-key-for-the-first-endpoint"
+
+
+def enter(tab, label, value):
+    field = tab.page.get_by_label(label, exact=True)
+    field.fill(value)
+    field.press("Enter")
+
+
+def choose(tab, label, option):
+    field = tab.page.get_by_role("combobox", name=label)
+    field.click()
+    field.fill(option)
+    tab.page.get_by_role("option", name=option, exact=True).click()
+
+
+def test_a_provider_is_set_up_and_its_key_goes_nowhere_else(own_app, visit, endpoint, tmp_path):
+    app = own_app(STEPGLASS_MODEL="", XDG_CACHE_HOME=str(tmp_path / "cache"))
+    app.endpoint.key = KEY
+    endpoint.key = "another"
+    tab = visit(app)
+    tab.sees("small starter")
+    tab.sees("of memory")
+    choose(tab, "Provider", "Another URL")
+    enter(tab, "Base URL", endpoint.url)
+    enter(tab, "API key", "another")
+    tab.click("List models")
+    tab.sees("It offers 1 model.")
+
+    enter(tab, "Base URL", app.endpoint.url)
+    tab.sees(f"The key is sent only to {app.endpoint.url}")
+    expect(tab.page.get_by_label("API key", exact=True)).to_have_value("")
+    tab.click("List models")
+    expect(tab.page.get_by_role("alert")).to_contain_text("key")
+    enter(tab, "API key", KEY)
+    tab.click("List models")
+    tab.sees("It offers 1 model.")
+    choose(tab, "Model", "scripted")
+    app.endpoint.script(say("OK"), say("Hello from the provider."))
+    tab.click("Test the connection")
+    tab.sees("The connection works.")
+    tab.click("Save and use it")
+    tab.ask("Hello")
+    tab.sees("Hello from the provider.")
+    assert SettingsFile(app.home / "settings.json").read().keys == {app.endpoint.url: KEY}
+
+
+def test_tools_instructions_and_memories_are_managed(own_app, visit):
+    app = own_app()
+    settings = SettingsFile(app.home / "settings.json")
+    (app.home / "tools").mkdir(parents=True)
+    (app.home / "tools" / "broken.py").write_text("def (")
+    tab = visit(app, "tools")
+    tab.sees("broken.py")
+    tab.page.locator(".st-key-policy-built-in-remember").get_by_text("Allow").click()
+    eventually(lambda: settings.read().policy == {"built-in/remember": "allow"}, 60)
+    tab.page.locator(".st-key-on-built-in-calculate label").click()
+    eventually(lambda: settings.read().switched_off == {"built-in/calculate"}, 60)
+    tab.page.get_by_role("tab", name="MCP servers").click()
+    tab.page.get_by_label("mcp.json").fill('{"mcpServers": {"time": {}}}')
+    tab.click("Save the servers")
+    tab.sees('Server "time"')
+    assert not (app.home / "mcp.json").exists()
+
+    tab.page.goto(f"{app.url}/models")
+    tab.page.get_by_role("tab", name="Instructions and limits").click()
+    tab.page.get_by_label("Standing instructions").fill("Always be brief.")
+    tab.click("Save")
+    tab.sees("Saved.")
+
+    app.endpoint.script(call("remember", fact="Lives in Oslo"), say("I will remember."))
+    tab.click("New chat")
+    tab.page.locator(".st-key-configure button:visible").click()
+    tab.page.get_by_label("Instructions", exact=True).fill("Answer in rhyme.")
+    tab.click("Save")
+    tab.sees("instructions", tab.sidebar)
+    tab.ask("I live in Oslo")
+    tab.sees("I will remember.")
+    request = app.endpoint.requests[0]
+    assert "calculate" not in [tool["function"]["name"] for tool in request["tools"]]
+    assert "Always be brief." in str(request) and "Answer in rhyme." in str(request)
+
+    tab.page.goto(f"{app.url}/memory")
+    tab.click("Edit")
+    tab.page.get_by_role("textbox", name="Memory").fill("Lives in Bergen")
+    tab.click("Save")
+    expect(tab.button("Edit")).to_be_visible()
+    assert [memory.text for memory in app.store.memories.of(login_name())] == ["Lives in Bergen"]
+    tab.click("Delete")
+    tab.click("Delete for good")
+    tab.sees("Nothing is remembered yet.")
