@@ -113,8 +113,10 @@ class Worker:
                 del self._jobs[conversation]
 
     def stop(self, conversation: str) -> None:
-        if (job := self.job(conversation)) and job.working and not job.run:
+        if (job := self.job(conversation)) and job.working and (job.doing or not job.run):
             job.error = "Stopped before the message was sent."
+            if job.run:  # It was waiting for its model. The record will say that it was stopped.
+                self.dismiss(conversation)
         for run in self.home.store.runs(conversation, limit=1):
             self.home.commands().stop(run.id)
 

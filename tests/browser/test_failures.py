@@ -88,6 +88,6 @@ def test_a_wrong_key_a_dead_endpoint_and_an_unwritable_database(own_app, visit):
     tab.click("New chat")
     tab.sees("What shall we work on?")
     tab.ask("Third message")
-    expect(tab.page.get_by_test_id("stToast")).to_contain_text("database")
+    expect(alert).to_contain_text("database")
     expect(tab.box).to_have_value("Third message")
     assert "Traceback" not in app.output

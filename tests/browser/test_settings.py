@@ -1,8 +1,11 @@
+import threading
+
 from playwright.sync_api import expect
 
 from agent.commands import login_name
 from tests.conftest import eventually
 from tests.endpoint import call, say
+from tests.test_local_download import REPOSITORY, Hub
 from ui.settings import SettingsFile
 
 KEY = "the-key-for-the-first-endpoint"
@@ -96,3 +99,36 @@ def test_tools_instructions_and_memories_are_managed(own_app, visit):
     tab.click("Delete")
     tab.click("Delete for good")
     tab.sees("Nothing is remembered yet.")
+
+
+def test_a_download_survives_a_reload_and_a_failed_start_keeps_the_message(
+    own_app, visit, tmp_path
+):
+    hub = Hub()
+    hub.drop_after = 150_000
+    hub.may_drop.clear()
+    threading.Thread(target=hub.serve_forever, daemon=True).start()
+    app = own_app(
+        STEPGLASS_MODEL="",
+        HF_ENDPOINT=f"http://127.0.0.1:{hub.server_port}",
+        HF_TOKEN="",
+        **dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path)),
+    )
+    tab = visit(app)
+    tab.page.get_by_text("Another GGUF file").click()
+    enter(tab, "File or repository", REPOSITORY)
+    tab.sees("A 1 MB download.")
+    assert hub.requests == []
+    tab.page.locator(".st-key-use-secondary button").click()
+    tab.sees("Downloading the model: 37%")
+    tab.page.reload()
+    tab.sees("Downloading the model: 37%")
+    tab.ask("Keep this message")
+    tab.sees("Downloading the model: 37%", tab.page.locator(".st-key-unsent"))
+
+    hub.drop_after = None
+    hub.may_drop.set()
+    expect(tab.chat.get_by_role("alert")).to_contain_text("model")  # The file is no real one.
+    tab.sees("Keep this message", tab.chat)
+    assert hub.starts == [0, 150_000]
+    hub.close()

@@ -6,7 +6,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from agent import StepglassError
-from agent.errors import NotFound
+from agent.errors import Busy, NotFound
 from agent.state import Run
 from ui import session, text
 from ui.pages import models
@@ -49,6 +49,8 @@ def _draw(head: DeltaGenerator, right: DeltaGenerator) -> None:
             _turns(conversation, runs, more, selected, job, live)
         if not (runs or job):
             _empty(live)
+        if refusal := st.session_state.pop("refusal", None):
+            text.problem(refusal)
     with head:
         _head(conversation, runs, job)
     with right:
@@ -122,7 +124,7 @@ def _send(message: str, uploads: list[Upload]) -> None:
         worker.send(conversation, message if message.strip() else "", uploads)
     except StepglassError as error:
         again = " Then attach your files again." if uploads else ""
-        session.keep("toast", f"{error}{again}")
+        session.keep("toast" if isinstance(error, Busy) else "refusal", f"{error}{again}")
         session.keep("draft", message)
         st.rerun()
 
@@ -159,10 +161,9 @@ def _turns(
         turn.turn(run, live, job, run is runs[-1], bool(selected and selected.id == run.id))
     shown = {attached.name for run in runs for attached in run.attachments}
     others = [name for name in attachments.names_in(conversation) if name not in shown]
-    if not job:  # A job's files are about to be shown with its message.
-        attachments.chips(conversation, others, "others")
     if job and not job.run:
         turn.unsent(conversation, job, live)
+    attachments.chips(conversation, others, "others")
 
 
 def _empty(live: Live) -> None:

@@ -95,7 +95,7 @@ def _servers() -> None:
     )
     text.code(EXAMPLE, "json")
     saved = path.read_text("utf-8-sig", errors="replace") if path.is_file() else NO_SERVERS
-    with st.form("mcp", border=False), session.reporting():
+    with st.container(key="mcp"), st.form("servers", border=False), session.reporting():
         content = st.text_area("mcp.json", saved, 260)
         with st.container(horizontal=True, gap="xsmall"):
             save = st.form_submit_button("Save the servers", type="primary")

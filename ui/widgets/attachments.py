@@ -68,7 +68,8 @@ def _details(conversation: str, name: str) -> None:
     if tables := {table.name: table for table in attachment.tables}:
         table = tables[st.selectbox("Table", tables) if len(tables) > 1 else next(iter(tables))]
         rows = excerpt.tables[table.name]
-        text.caption(f"{table.name}: the first {len(rows.rows)} of {text.count(table.rows, 'row')}")
+        part = f"the first {len(rows.rows)} of " if len(rows.rows) < table.rows else ""
+        text.caption(f"{table.name}: {part}{text.count(table.rows, 'row')}")
         values.table([f"{each.name} ({each.type.lower()})" for each in table.columns], rows.rows)
     if excerpt.page:
         text.caption(f"Page 1 of {attachment.pages:,}")

@@ -82,10 +82,11 @@ def _endpoint(url: str) -> None:
         with session.reporting(), _masking(key), st.spinner("Asking the endpoint"):
             names = st.session_state[f"models-{url}"] = Model("", url, key).available()
             text.caption(f"It offers {text.count(len(names), 'model')}.")
+    known = [choice.name for choice in session.home().choices() if choice.base_url == url]
     name = place.selectbox(
         "Model",
-        st.session_state.get(f"models-{url}", []),
-        None,
+        list(dict.fromkeys([*known, *st.session_state.get(f"models-{url}", [])])),
+        0 if known else None,
         key=f"model-{url}",
         placeholder="Choose, or type a name",
         accept_new_options=True,

@@ -143,7 +143,7 @@ def _footer(run: Run, selected: bool) -> None:
     key = f"footer-{'selected-' * selected}{run.id}"
     with st.container(horizontal=True, vertical_alignment="center", key=key):
         st.button(
-            f"Trace · {text.count(len(run.steps), 'step')}",
+            f"Trace · {text.count(len(run.steps), 'step')}" if run.steps else "Trace",
             f"select-{run.id}",
             on_click=partial(st.query_params.update, run=run.id),
             type="tertiary",
