@@ -5,6 +5,7 @@ the record needs just the new messages.
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 import msgspec
 
@@ -66,11 +67,11 @@ class Prompt:
         if self._history.has_cut or thread.trimmed:
             self.tools = {**usable, PAGER: self.pager}
         instructions = f"{self.setup.instructions}\n\n{self.log.state.instructions}".strip()
-        choices = self.protocol.choices(thread.runs[-1], self.tools)
-        head_shape = (self.protocol, instructions, list(self.tools), list(choices))
+        constraint = self.protocol.constraint(thread.runs[-1], self.tools)
+        head_shape = (self.protocol, constraint, instructions, *self.tools)
         if head_shape != self._head_shape:
             self._head_shape = head_shape
-            self.head = head(self.model, self.tools, choices, instructions, self.log.mask)
+            self.head = head(self.model, self.tools, constraint, instructions, self.log.mask)
 
     @property
     def pager(self) -> Tool:
@@ -124,11 +125,13 @@ class Prompt:
         return made_by == (self.model.name, self.model.base_url, self.protocol.name)
 
 
-def head(model: Model, tools: Tools, choices: Tools, instructions: str, mask: Masker) -> str:
+def head(
+    model: Model, tools: Tools, constraint: dict[str, Any], instructions: str, mask: Masker
+) -> str:
     """The request's JSON up to the conversation's first message."""
     protocol = model.protocol
     opening = {protocol.list_field: protocol.opening(tools, instructions)}
-    whole = msgspec.json.encode(mask(model.fields(protocol, choices) | opening))
+    whole = msgspec.json.encode(mask(model.fields(protocol, tools) | constraint | opening))
     return whole.decode().removesuffix("]}")
 
 

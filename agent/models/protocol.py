@@ -60,9 +60,9 @@ class Protocol(ABC):
         """Advice to add to a step's results."""
         return ""
 
-    def choices(self, run: Run, tools: Tools) -> Tools:
-        """Those of the tools that the run's next step may call."""
-        return tools
+    def constraint(self, run: Run, tools: Tools) -> dict[str, Any]:
+        """Further fields, which hold the run's next step to a form."""
+        return {}
 
     def vet(self, reply: Replied, thread: Thread, tools: Tools) -> Replied:
         """The reply, or the same with a `problem` that sends it back."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from agent.events import Replied
 from agent.models.guided import steering
-from agent.models.guided.lines import Lines
+from agent.models.guided.lines import CALL_OPENING, Lines
 from agent.models.guided.objects import Objects
 from agent.models.protocol import Message, Protocol, Reader, Tools, assistant, user
 from agent.models.schemas import signature
@@ -27,13 +27,10 @@ class Guided(Protocol):
     def form(self) -> Lines | Objects:
         return Lines() if GRAMMARS in self.quirks else Objects()
 
-    def fields(self, tools: Tools) -> dict[str, Any]:
-        return super().fields(tools) | self.form.constraint(tools)
-
     def opening(self, tools: Tools, instructions: str) -> list[Message]:
-        ours = prompts.tool_list(map(signature, tools.values()), instructions)
+        ours = prompts.introduction(map(signature, tools.values()), instructions)
         messages = self.system(prompts.SYSTEM)
-        for said, action, content in [*prompts.EXAMPLES, (ours, prompts.ANSWER, prompts.READY)]:
+        for said, action, content in [*prompts.EXAMPLES, ours]:
             messages += [user(said), assistant(self.form.write(action, content))]
         return messages
 
@@ -53,8 +50,14 @@ class Guided(Protocol):
     def cue(self, run: Run, step: Step, tools: Tools) -> str:
         return steering.cue(run, step, tools)
 
-    def choices(self, run: Run, tools: Tools) -> Tools:
-        return steering.choices(run, tools)
+    def constraint(self, run: Run, tools: Tools) -> dict[str, Any]:
+        callable_, may_end = steering.choices(run, tools)
+        # Once a tool has been tried, "I have no tool for that" would not be true.
+        endings = [prompts.ANSWER] if run.calls else [prompts.ANSWER, prompts.DECLINE]
+        held = self.form.constraint(callable_, endings if may_end else [])
+        if GRAMMARS in self.quirks and (restraint := steering.restraint(run, tools)):
+            held["logit_bias"] = [[CALL_OPENING, -restraint]]  # Only llama.cpp takes it as text.
+        return held
 
     def vet(self, reply: Replied, thread: Thread, tools: Tools) -> Replied:
         return steering.vet(reply, thread.runs, tools)

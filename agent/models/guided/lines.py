@@ -1,34 +1,35 @@
-"""Steps as `tool {"argument": 1}` or `answer: words`, held to a llama.cpp grammar."""
+"""Steps held to a llama.cpp grammar: a call as most models were trained on, or `answer: words`."""
 
 import json
-import re
 from typing import Any
 
 from agent.events import Arguments, Delta
 from agent.models.chat import ChatReader
 from agent.models.guided import grammar
 from agent.models.protocol import Reader, Tools
-from agent.models.reading import Reading, read_call, read_text
+from agent.models.reading import Reading, read_text
 from agent.models.schemas import plain
 from agent.prompts.guided import ANSWER, DECLINE
 
+CALL_OPENING = '{"'
 LABELS = (f"{ANSWER}: ", f"{DECLINE}: ")
-CALL = re.compile(r"([\w-]+) (\{.*)", re.S)
 
 
 class Lines:
-    def constraint(self, tools: Tools) -> dict[str, Any]:
+    def constraint(self, tools: Tools, endings: list[str]) -> dict[str, Any]:
         calls = [
-            grammar.literal(f"{name} ") + grammar.members(plain(tool.parameters, tool.parameters))
+            grammar.literal(f'{{"name": "{name}", "arguments": ')
+            + grammar.members(plain(tool.parameters, tool.parameters))
+            + ' "}"'
             for name, tool in tools.items()
         ]
-        words = grammar.either([grammar.literal(label) for label in LABELS]) + r" [^ \n] .*"
-        return {"grammar": f"root ::= {grammar.either([*calls, words])}{grammar.RULES}"}
+        words = [rf'"{action}: " [^ \n] .*' for action in endings]
+        return {"grammar": f"root ::= {grammar.either(calls + words)}{grammar.RULES}"}
 
     def write(self, action: str, content: Arguments | str) -> str:
         if isinstance(content, str):
             return f"{action}: {content}"
-        return f"{action} {json.dumps(content, ensure_ascii=False)}"
+        return json.dumps({"name": action, "arguments": content}, ensure_ascii=False)
 
     def reader(self, tools: Tools) -> Reader:
         return LinesReader(tools, LiveWords().feed)
@@ -38,8 +39,6 @@ class LinesReader(ChatReader):
     def read(self, content: str) -> Reading:
         if content.startswith(LABELS) and (words := content.partition(" ")[2].strip()):
             return Reading(answer=words)
-        if call := CALL.fullmatch(content):
-            return Reading(calls=[read_call(call[1], call[2], self.schemas)])
         return read_text(content, self.schemas, labels=True)
 
 

@@ -11,18 +11,17 @@ from agent.models.chat import ChatReader
 from agent.models.protocol import Reader, Tools
 from agent.models.reading import Reading, read_call, read_text
 from agent.models.schemas import plain
-from agent.prompts.guided import ANSWER, DECLINE
 from agent.tools.arguments import Schema
 
 
 class Objects:
-    def constraint(self, tools: Tools) -> dict[str, Any]:
+    def constraint(self, tools: Tools, endings: list[str]) -> dict[str, Any]:
         calls = [
             _step(name, arguments=_closed(plain(tool.parameters, tool.parameters)))
             for name, tool in tools.items()
         ]
-        endings = [_step(action, text={"type": "string"}) for action in (ANSWER, DECLINE)]
-        held = {"name": "step", "schema": {"anyOf": [*calls, *endings]}}
+        words = [_step(action, text={"type": "string"}) for action in endings]
+        held = {"name": "step", "schema": {"anyOf": calls + words}}
         return {"response_format": {"type": "json_schema", "json_schema": held}}
 
     def write(self, action: str, content: Arguments | str) -> str:
