@@ -133,3 +133,23 @@ def test_a_long_conversation_shows_its_end_and_runs_from_elsewhere(app, visit):
     tab.sees("From a terminal.", tab.chat)
     tab.click("Show earlier messages")
     expect(turns).to_have_count(23)
+
+
+SLOW_SOCKET = """
+const listen = WebSocket.prototype.addEventListener
+WebSocket.prototype.addEventListener = function (kind, hear) {
+  const late = (event) => setTimeout(() => hear(event), 3000)
+  listen.call(this, kind, kind === "message" ? late : hear)
+}
+"""
+
+
+def test_a_browser_that_learns_its_new_url_late_stays_in_the_conversation(app, tab):
+    app.endpoint.script(Stream([*words("Still here. "), SILENCE]))
+    tab.page.add_init_script(SLOW_SOCKET)
+    tab.page.reload()
+    tab.sees("What shall we work on?")
+    tab.ask("Stay")
+    tab.sees("Still here.", tab.chat)
+    tab.click("Stop")
+    tab.sees("Stopped.", tab.chat)

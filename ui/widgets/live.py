@@ -38,13 +38,16 @@ class Live:
 
     def watch(self, busy: bool) -> None:
         """The last thing that a page does."""
-        drawing = True
+        drawing, query = True, st.query_params.to_dict()
 
         @st.fragment(run_every=BUSY_TICK if busy or self._slots else IDLE_TICK)
         def tick() -> None:
             for slot in self._slots:
                 slot.place()
             if not drawing and (self._store_changed() or self._paint()):
+                # A tick can bring the URL that the browser had before this page changed it.
+                if st.query_params.to_dict() != query:
+                    st.query_params.from_dict(query)
                 st.rerun()
 
         with st.container(key="watch"):
