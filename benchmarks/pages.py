@@ -88,17 +88,18 @@ def lists(browser: Browser, folder: Path, tries: int, runs: int) -> None:
 
 
 def _open_chat(page: Page, conversation: str, last_run: str) -> float:
-    _follow(page, "./runs?view=Audit", AUDIT)
+    _leave(page)
     return _click(page, f".st-key-open-{conversation} button", f".st-key-scroll-trace-{last_run}")
 
 
 def _open_run(page: Page, run: str) -> float:
-    _follow(page, "./runs?view=Audit", AUDIT)
+    _leave(page)
     return _follow(page, f"./run?run={run}&step=3", f'[aria-current][href$="{run}&step=3"]')
 
 
 def _open_step(page: Page, run: str) -> float:
     _open_run(page, run)
+    _drawn(page, "body:not(:has(.st-key-look-back))")  # A long run's evidence comes late.
     page.wait_for_function("!!document.onclick")
     row = f'.sg-fall [href$="{run}&step=4"]'
     return _click(page, row, f"{row}[aria-current]")
@@ -110,15 +111,28 @@ def _open_plain(browser: Browser, url: str) -> float:
 
 
 def _open_list(page: Page) -> float:
-    _follow(page, "./runs?view=Audit", AUDIT)
-    return _click(page, '[role="tab"]:text-is("Runs"), [role="tab"]:has(:text-is("Runs"))', TABLE)
+    _leave(page)
+    return _click(page, '[role="tab"]:has-text("Runs")', TABLE)
 
 
 def _search(page: Page, word: str) -> float:
     _open_list(page)
-    page.get_by_placeholder("Search runs").fill(word)
+    return _submit(page, word, ".sg-hits mark")
+
+
+def _submit(page: Page, words: str, selector: str) -> float:
+    page.get_by_placeholder("Search runs").fill(words)
     page.keyboard.press("Enter")
-    return _drawn(page, ".sg-hits mark")
+    return _drawn(page, selector)
+
+
+def _leave(page: Page) -> None:
+    if page.locator(".sg-hits").count():
+        _submit(page, "", TABLE)
+    if page.locator(TABLE).count() and "/runs" in page.url:
+        _click(page, '[role="tab"]:has-text("Audit")', AUDIT)
+    elif not page.locator(AUDIT).count():
+        _follow(page, "./runs?view=Audit", AUDIT)
 
 
 def _follow(page: Page, address: str, selector: str) -> float:
@@ -148,7 +162,7 @@ def _drawn(page: Page, selector: str) -> float:
 
 def _page(browser: Browser, url: str, selector: str) -> Page:
     page = browser.new_page(viewport={"width": 1366, "height": 700})
-    page.set_default_timeout(300_000)
+    page.set_default_timeout(120_000)
     page.add_init_script(STOPWATCH)
     page.goto(url)
     page.wait_for_selector(selector)

@@ -77,6 +77,8 @@ def test_evidence_reaches_the_start_of_a_long_conversation(app, visit, run):
     record(app, "And?", sum, say("248171, not 765,432."), conversation=run.conversation)
     tab = visit(app, f"?conversation={run.conversation}")
     tab.sees("Evidence: 1 found in the trace · 1 not found in the trace")
+    tab = visit(app, f"run?run={run.id}")
+    tab.sees("5,432,100 not found in the trace")
 
 
 def test_sub_agents_are_nested_and_waiting_is_drawn(app, visit):

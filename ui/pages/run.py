@@ -14,6 +14,7 @@ from ui.widgets import comparison, evidence, export, fork, links, step, trace, v
 from ui.widgets.links import link, safe, to_run
 from ui.widgets.live import Live
 from ui.widgets.overview import dollars
+from ui.widgets.tasks import save_as_task
 
 SHORT_TITLE = 60  # characters; a longer question may be cut, so it is also given in full
 
@@ -60,6 +61,7 @@ def _head(run: Run, imported: bool) -> None:
             chat = partial(session.go, conversation=run.conversation, run=run.id)
             st.button("Open chat", on_click=chat, icon=":material/forum:", type="tertiary")
             button("Replay", "replay", "replay")
+            save_as_task(run)
         button("Compare", "compare_arrows", "compare")
         export.menu(run.conversation, run.id)
     facts = [trace.summary(run), f"cost {dollars(prices.run_cost(run))}"]

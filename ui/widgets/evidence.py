@@ -36,28 +36,26 @@ def answer(run: Run, expanded: bool = False) -> None:
 
 
 def _evidence(run: Run) -> dict[str, Link]:
-    """By value. Earlier runs are read only if this one leaves something unaccounted for."""
     known, found = st.session_state.get("evidence", ("", []))
-    if known != run.id:
-        found = links(run.answer or "", each_source([run]))
-        if all(one.source for one in found):
-            session.keep("evidence", (run.id, found))
-        elif session.home().store.conversation(run.conversation).length <= AT_ONCE:
-            found = _look_back(run)
-        else:
-            found = [one for one in found if one.source]
-            _look_back_later(run, found)
-    return {one.text: one for one in found}
+    if known == run.id:
+        return {one.text: one for one in found}
+    if session.home().store.conversation(run.conversation).length > AT_ONCE:
+        _find_later(run)
+        return {}
+    return {one.text: one for one in _find(run)}
 
 
-def _look_back(run: Run) -> list[Link]:
-    runs = Conversation.of(run.conversation, session.home().store.read(run.conversation)).runs
-    found = evidence(run, runs[: [other.id for other in runs].index(run.id)])
+def _find(run: Run) -> list[Link]:
+    """Earlier runs are read only if this one leaves something unaccounted for."""
+    found = links(run.answer or "", each_source([run]))
+    if not all(one.source for one in found):
+        runs = Conversation.of(run.conversation, session.home().store.read(run.conversation)).runs
+        found = evidence(run, runs[: [other.id for other in runs].index(run.id)])
     session.keep("evidence", (run.id, found))
     return found
 
 
-def _look_back_later(run: Run, so_far: list[Link]) -> None:
+def _find_later(run: Run) -> None:
     """Once the page is drawn, so that a long conversation opens as fast as a short one."""
     drawing = True
 
@@ -65,9 +63,9 @@ def _look_back_later(run: Run, so_far: list[Link]) -> None:
     def tick() -> None:
         if not drawing:
             try:
-                _look_back(run)
+                _find(run)
             except StepglassError as error:
-                session.keep("evidence", (run.id, so_far))
+                session.keep("evidence", (run.id, []))
                 session.keep("toast", str(error))
             st.rerun()
 

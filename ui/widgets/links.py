@@ -66,7 +66,7 @@ def enable(page: str) -> None:
         if address := st.session_state["follower"].get("link"):
             parts = urlsplit(address)
             path, query = parts.path.removeprefix("./"), dict(parse_qsl(parts.query))
-            if path == page:
+            if path == page == "run":  # Other pages have widgets that own a part of the URL.
                 st.query_params.from_dict(query)
             elif path in ("", "run", "runs"):
                 session.keep("destination", (path, query))
