@@ -5,7 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from ui import session, text
-from ui.pages import chat, memory, models, run, runs, tools
+from ui.pages import chat, evals, memory, models, run, runs, tools
 from ui.widgets import sidebar
 
 STYLE = Path(__file__).with_name("style.css")
@@ -26,6 +26,7 @@ def _pages() -> list[st.Page]:
         st.Page(chat.page, title="Chat", icon=":material/forum:", default=True),
         st.Page(runs.page, title=runs.title(), icon=":material/history:", url_path="runs"),
         st.Page(run.page, title="Run", url_path="run", visibility="hidden"),
+        st.Page(evals.page, title="Evals", icon=":material/checklist:", url_path="evals"),
         st.Page(tools.page, title="Tools", icon=":material/handyman:", url_path="tools"),
         st.Page(memory.page, title="Memory", icon=":material/bookmark:", url_path="memory"),
         st.Page(models.page, title="Models", icon=":material/neurology:", url_path="models"),
