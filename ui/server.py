@@ -145,6 +145,8 @@ async def _lifespan(_: st.App) -> AsyncIterator[None]:
     if has_screen and sys.stdout.isatty():
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
     worker = session.worker()
+    with suppress(StepglassError):  # The pages say what is wrong with the store.
+        worker.home.store.indexer.keep_up()
     yield
     worker.close()
 

@@ -124,15 +124,15 @@ def test_a_long_conversation_shows_its_end_and_runs_from_elsewhere(app, visit):
     app.endpoint.otherwise = say("Noted.")
     agent = Agent(Model("scripted", app.endpoint.url), store=app.store)
     conversation = agent.new_conversation()
-    for number in range(22):
+    for number in range(12):
         agent.run(f"Message {number}.", conversation)
     tab = visit(app, f"?conversation={conversation}")
     turns = tab.page.locator('[class*="st-key-turn-"]')
-    expect(turns).to_have_count(20)
+    expect(turns).to_have_count(10)
     agent.run("From a terminal.", conversation)
     tab.sees("From a terminal.", tab.chat)
     tab.click("Show earlier messages")
-    expect(turns).to_have_count(23)
+    expect(turns).to_have_count(13)
 
 
 SLOW_SOCKET = """

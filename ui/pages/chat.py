@@ -14,7 +14,7 @@ from ui.widgets import attachments, export, files, links, retries, sidebar, trac
 from ui.widgets.live import Live
 from ui.worker import Job, Upload
 
-PAGE = 20  # turns drawn at first; the latest ones
+PAGE = 10  # turns drawn at first; the latest ones
 SUGGESTIONS = {
     "What is 847 * 293?": "calculate",
     "Save a two-line poem to poem.txt": "edit_document",
