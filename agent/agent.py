@@ -66,7 +66,13 @@ class Agent(Commands):
         self.approval = approval
         self.admission = admission
         self.setup = Setup(
-            model, list(self.tools.values()), policy, limits, instructions, self.workspaces, review
+            model,
+            list(self.tools.values()),
+            policy,
+            limits,
+            instructions or "",
+            self.workspaces,
+            review,
         )
 
     def warm_up(self) -> None:

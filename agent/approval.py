@@ -69,11 +69,14 @@ class Gate:
             return None
         if call.started and call.started.risk != "safe":
             return in_doubt(call, INTERRUPTED)
-        if refusal := self._refusal(call):
+        try:
+            if (refusal := self._refusal(call)) is None:
+                return self._permission(call, self.tools[call.name])
             outcome, message = refusal
-            observation = Observation(outcome == "succeeded", message=message)
-            return CallEnded(call.id, outcome, observation, run=self.run.id)
-        return self._permission(call, self.tools[call.name])
+        except Exception as error:  # in the tool's own schema, validator, judge or scope
+            outcome, message = "invalid", prompts.raised(error)
+        observation = Observation(outcome == "succeeded", message=message)
+        return CallEnded(call.id, outcome, observation, run=self.run.id)
 
     def _refusal(self, call: Call) -> tuple[Outcome, str] | None:
         if call.decided and call.decided.verdict == "happened":

@@ -133,7 +133,11 @@ class Commands:
                 edit = self._checked(pending.name, arguments)
             if verdict == "approved" and always:
                 scope = scope_of(self._tool(pending.name), edit or pending.arguments)
-            return [Decided(pending.call, verdict, self.user, edit, reason, scope, run=pending.run)]
+            return [
+                Decided(
+                    pending.call, verdict, self.user, edit, reason or "", scope, run=pending.run
+                )
+            ]
 
         log.change(decision)
 

@@ -63,6 +63,7 @@ class Equipment(Struct, frozen=True, omit_defaults=True):
     quirks: list[str]
     window: int | None
     prices: tuple[float, float] | None
+    reviews: int = 0
 
 
 class Delta(Struct, frozen=True):

@@ -5,6 +5,7 @@ thread is left to finish by itself, and nobody waits for it.
 """
 
 import json
+import math
 import queue
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -39,6 +40,8 @@ def execute(
     def work(call: Call) -> None:
         results.put((call.id, _invoke(tools[call.name], call, replace(context, call=call.id))))
 
+    if any(call.started and call.started.risk != "safe" for call in calls):
+        watch.check(afresh=True)
     began = time.monotonic()
     for call in calls:
         in_background(partial(work, call))
@@ -47,7 +50,9 @@ def execute(
             id, result = results.get(timeout=TICK / 2)
         except queue.Empty:
             watch.check()
-            timeout, id = min((tools[call.name].timeout, call.id) for call in running.values())
+            timeout, id = min(
+                (tools[call.name].timeout or math.inf, call.id) for call in running.values()
+            )
             if time.monotonic() - began < timeout:
                 continue
             result = TimeoutError(f"It timed out after {timeout:g} s.")
@@ -66,10 +71,11 @@ def _invoke(tool: Tool, call: Call, context: Context) -> Result:
     except BaseException as error:  # even `sys.exit`, which must not end the run
         return Observation(False, message=prompts.raised(error))
     observation = value if isinstance(value, Observation) else Observation(True, value)
+    success = bool(observation.success)
     try:
-        return Observation(observation.success, as_json(observation.data), observation.message)
+        return Observation(success, as_json(observation.data), str(observation.message or ""))
     except Exception as error:
-        return Observation(observation.success, message=prompts.unrecordable(error))
+        return Observation(success, message=prompts.unrecordable(error))
 
 
 def as_json(value: Any) -> Any:

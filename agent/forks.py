@@ -56,11 +56,15 @@ class Fork:
             raise NotFound(f"That run has no step {self.step + 1}.")
         if self.message is not None and (self.step or self.call):
             raise StepglassError("An edited message starts from the first step.")
+        if not isinstance(self.observation, Observation | None):
+            raise StepglassError("Give the observation as `Observation(success, data, message)`.")
         if bool(self.call) == (self.arguments is None and self.observation is None):
             raise StepglassError("Name a call together with its new arguments or observation.")
         self.ids = {id: new_id() for id in self.source.all_runs}
-        calls = self._edited_step()
-        if self.call and self.call not in {call.id for call in calls}:
+        calls = self._last_kept_calls()
+        if self.call and (
+            self.step == len(self.run.steps) or self.call not in {c.id for c in calls}
+        ):
             raise NotFound(f"Step {self.step + 1} has no call {self.call}.")
         if any(not call.ended and (call.started or call.earlier or call.child) for call in calls):
             raise StepglassError("A call of that step is still under way. Stop the run first.")
@@ -128,6 +132,6 @@ class Fork:
         reopened = call.id in self.redone and call.id != self.call
         return replace(call, id=new_id()) if reopened else call
 
-    def _edited_step(self) -> list[Call]:
-        steps = self.run.steps[self.step : self.step + 1] if self.call else []
-        return [call for step in steps for call in step.calls]
+    def _last_kept_calls(self) -> list[Call]:
+        kept = self.run.steps[: self.step + bool(self.call)]
+        return kept[-1].calls if kept else []

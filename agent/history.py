@@ -5,6 +5,7 @@ user never speaks twice in a row or straight after a result.
 from collections.abc import Callable
 
 import msgspec
+from msgspec.structs import replace
 
 from agent import prompts
 from agent.models.protocol import Message, Protocol, Tools, assistant, user
@@ -63,6 +64,8 @@ class History:
         shown = [for_model(ended, page_size(self.window, len(whole))) for ended in whole]
         self.has_cut |= any(a is not b.observation for a, b in zip(shown, whole, strict=True))
         results = [msgspec.json.encode(observation).decode() for observation in shown]
+        if self.window:
+            step = _shortened(step, self.window // len(step.calls))
         return self.protocol.step(step, results, self.is_ours(step), self._ids)
 
     def _add(self, messages: list[Message]) -> None:
@@ -70,6 +73,20 @@ class History:
             encoded = msgspec.json.encode(message)
             self.messages.append(encoded.decode())
             self.size += len(encoded)
+
+
+def _shortened(step: Step, size: int) -> Step:
+    """Long arguments are cut as long results are: the latest step can never be summarised away."""
+
+    def short(value: object) -> object:
+        text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+        return value if len(text) <= size else text[: size // 2] + prompts.ARGUMENT_CUT
+
+    calls = [
+        replace(call, arguments={name: short(value) for name, value in call.arguments.items()})
+        for call in step.reply.calls
+    ]
+    return Step(step.request, replace(step.reply, calls=calls), step.calls, step.notes)
 
 
 def _question(run: Run, summary: str = "") -> Message:

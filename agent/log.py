@@ -7,10 +7,26 @@ decision count once and a call start once.
 
 from collections.abc import Callable, Iterable
 
-from agent.events import Event, Opened, Requested, new_id
+import msgspec
+
+from agent.errors import StepglassError
+from agent.events import (
+    Attached,
+    Configured,
+    Decided,
+    Equipped,
+    Event,
+    Opened,
+    Requested,
+    Started,
+    new_id,
+)
 from agent.masking import Masker
 from agent.state import Conversation
 from agent.store import Conflict, Store
+
+# These hold values that nothing else has checked.
+FROM_CALLERS = (Opened, Configured, Attached, Started, Equipped, Decided)
 
 
 class Log:
@@ -36,6 +52,8 @@ class Log:
         for event in facts:
             # A request is put together from text that is masked already.
             masked = event if isinstance(event, Requested) else self.mask(event)
+            if isinstance(event, FROM_CALLERS):
+                _check_reads_back(masked)
             self.state.apply(masked)
             self._unsaved.append(masked)
 
@@ -75,3 +93,11 @@ class Log:
         """The events committed here since the last call."""
         events, self._news = self._news, []
         return events
+
+
+def _check_reads_back(event: Event) -> None:
+    """One event that cannot be read would make its whole conversation unreadable."""
+    try:
+        msgspec.json.decode(msgspec.json.encode(event), type=type(event))
+    except msgspec.ValidationError as error:
+        raise StepglassError(f"A value has the wrong type, so nothing was done: {error}.") from None

@@ -57,6 +57,8 @@ class Loop:
 
     def think(self) -> Iterator[Event | Delta]:
         self.prompt.update(self.tools())
+        if self.prompt.overflows and not self.log.commit():
+            return  # A summary takes a while, so what has happened is written first.
         if self.prompt.overflows and (trimmed := trim(self.prompt, self.watch)):
             self.log.commit(trimmed)
         elif self.log.commit(*self.prompt.request(self.run)):

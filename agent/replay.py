@@ -17,6 +17,7 @@ import msgspec
 from agent import prompts
 from agent.approval import Gate, Policy
 from agent.context import body
+from agent.errors import StepglassError
 from agent.events import (
     Arguments,
     Asked,
@@ -25,6 +26,7 @@ from agent.events import (
     Ended,
     Equipment,
     Event,
+    Imported,
     Replied,
     Requested,
 )
@@ -76,6 +78,8 @@ def replay(store: Store, run: str) -> Replay:
                 parting = _parting(recorded, replayed[-1] if replayed else "nothing")
                 result.divergences.append(Divergence(here.id, step, *parting))
         player.state.apply(event)
+        if isinstance(event, Imported):
+            raise StepglassError("An imported run can be read, but only replayed where it ran.")
     return result
 
 
@@ -98,7 +102,7 @@ class Player(Log):
     def play(self, run: Run, event: Event) -> Sequence[Event] | None:
         """What the engine does in place of `event`; None if that was not the engine's doing."""
         request = event if isinstance(event, Requested) else run.request
-        if not request:
+        if not request or not self.state.thread(run.id).equipment:
             return None
         loop = self._loop(run, request)
         match event:
@@ -106,7 +110,7 @@ class Player(Log):
                 with suppress(Halted):
                     deque(loop.turns(), maxlen=0)
                 return self._intents
-            case Replied(problem="") if not any(c.provider_id or c.problem for c in event.calls):
+            case Replied(problem="", review=False) if not any(c.provider_id or c.problem for c in event.calls):
                 return self._read(loop, event)
             case CallEnded() if not _is_refusal(run, event):
                 return None
@@ -167,7 +171,15 @@ def _setup(equipment: Equipment, request: Requested) -> Setup:
     model.base_url, model.options = request.endpoint, equipment.options
     model.protocol = PROTOCOLS[request.protocol](frozenset(equipment.quirks))
     tools = [Tool(*definition, _never) for definition in equipment.tools]
-    return Setup(model, tools, {}, Limits(**equipment.limits), equipment.instructions, Path())
+    return Setup(
+        model,
+        tools,
+        {},
+        Limits(**equipment.limits),
+        equipment.instructions,
+        Path(),
+        equipment.reviews,
+    )
 
 
 def _never() -> NoReturn:

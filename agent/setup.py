@@ -33,4 +33,5 @@ class Setup:
             sorted(protocol.quirks),
             window,
             self.model.prices,
+            int(self.reviews),
         )

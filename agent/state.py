@@ -1,6 +1,7 @@
 """What the events add up to. Only `apply` changes these objects, so any process reads the same."""
 
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
 from agent.events import (
@@ -139,7 +140,7 @@ class Run:
         pending = []
         for call in self.open_calls:
             if call.asked and call.waiting:
-                question = (call.asked.id, call.id, call.name, call.arguments)
+                question = (call.asked.id, call.id, call.name, deepcopy(call.arguments))
                 pending.append(Pending(*question, call.asked.unknown, self.id, call.asked.not_by))
             elif call.child:
                 pending += call.child.pending

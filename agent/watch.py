@@ -33,8 +33,12 @@ class Watch:
     def __exit__(self, *error: object) -> None:
         self._closed.set()
 
-    def check(self) -> None:
-        if self.stopped:
+    @property
+    def closed(self) -> bool:
+        return self._closed.is_set()
+
+    def check(self, afresh: bool = False) -> None:
+        if self.stopped or (afresh and self._is_stopped()):
             raise Stopped
 
     def sleep(self, seconds: float) -> None:

@@ -5,7 +5,7 @@ import re
 
 CHAT_FIELDS = {"model", "messages", "stream", "stream_options", "tools", "response_format"}
 RESPONSES_FIELDS = {"model", "input", "stream", "tools", "store", "include"}
-ASKED_FOR = {"temperature", "max_tokens"}
+ASKED_FOR = {"temperature", "max_tokens", "reasoning_effort"}
 MESSAGE_FIELDS = {"role", "content", "tool_calls", "tool_call_id"}
 ECHOED = {"reasoning", "reasoning_content", "reasoning_details"}
 MAY_FOLLOW = {

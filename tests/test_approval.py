@@ -212,3 +212,12 @@ def test_an_approval_from_before_that_rule_does_not_count(agent, make_agent, end
     agent.decide(run.id, run.pending[0].id)
     [pending] = make_agent(policy={"send": "ask another"}).resume(run.id).pending
     assert (pending.not_by, sent) == ("ada", [])
+
+
+def test_editing_a_pending_call_in_place_is_an_edit(make_agent, endpoint):
+    endpoint.script(call("send", text="hi"), say("Sent."))
+    agent = make_agent(store=None)
+    [pending] = (run := agent.run("Send")).pending
+    pending.arguments["text"] = "hello"
+    agent.decide(run.id, pending.id, arguments=pending.arguments)
+    assert agent.resume(run.id).calls[pending.call].proposed.arguments == {"text": "hi"}

@@ -118,3 +118,23 @@ def test_tokens_are_estimated_where_the_endpoint_counts_none(agent, endpoint):
     usage = agent.run("Hi").steps[0].reply.usage
     assert usage.estimated
     assert 100 < usage.input < 400
+
+
+def test_long_arguments_are_cut_in_the_history_alone(make_agent, endpoint, sent):
+    endpoint.otherwise = Windowed(4096, [call("send", text="x" * 16_000), say("Sent.")])
+    agent = make_agent(model=Model("m", endpoint.url, context_window=4096), approval=False)
+    assert (agent.run("Send").answer, sent) == ("Sent.", ["x" * 16_000])
+
+
+def test_a_result_is_recorded_before_a_summary_is_awaited(make_agent, endpoint, store):
+    model = Windowed(3000, [*(call("send", text=str(n) * 900) for n in range(9)), say("Sent.")])
+    outcomes = []
+
+    def reply(request):
+        if "tools" not in request:
+            outcomes.extend(row.outcome for row in store.tool_calls())
+        return model(request)
+
+    endpoint.otherwise = reply
+    make_agent(model=Model("m", endpoint.url, context_window=3000), approval=False).run("Send")
+    assert set(outcomes) == {"succeeded"}

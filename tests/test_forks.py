@@ -115,3 +115,10 @@ def test_a_fork_that_makes_no_sense_is_refused(agent, store, original, wrong):
     with pytest.raises(StepglassError):
         agent.fork(original.id, **wrong)
     assert len(store.conversations()) == 1
+
+
+def test_an_approval_not_yet_acted_on_stays_behind(agent, endpoint, sent):
+    endpoint.script(call("send", text="a"))
+    run = agent.run("Send")
+    agent.decide(run.id, run.pending[0].id)
+    assert (agent.resume(agent.fork(run.id, 1).id).status, sent) == ("waiting", [])

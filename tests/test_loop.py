@@ -6,10 +6,11 @@ from typing import Literal
 
 import pandas as pd
 import pytest
+from pydantic import Field
 
-from agent import Agent, Busy, Delta, Model, NotFound, StepglassError, Tool, tool
+from agent import Agent, Busy, Delta, Model, NotFound, Observation, StepglassError, Tool, tool
 from agent.context import request_of
-from agent.events import Requested
+from agent.events import CallStarted, Requested
 from tests.conftest import eventually
 from tests.endpoint import SILENCE, Stream, call, calls, delta, say, words
 
@@ -264,3 +265,52 @@ def test_bad_input_gets_a_sentence_and_records_nothing(agent):
     with pytest.raises(NotFound, match="no run nope"):
         agent.resume("nope")
     assert agent.store.runs() == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "words"),
+    [(say(""), "empty replies"), (Stream([*words("It is"), delta("length")]), "out of room")],
+)
+def test_replies_that_go_nowhere_end_the_run_early(agent, endpoint, reply, words):
+    endpoint.otherwise = reply
+    run = agent.run("Hi")
+    assert (run.status, len(run.steps), words in run.reason) == ("limit", 3, True)
+
+
+def test_a_fault_in_a_tools_own_checks_is_an_observation(make_agent, endpoint):
+    endpoint.script(calls(("typed", {"a": 1}), ("judged", {})), say("Sorry."))
+    typed = Tool("typed", "", {"properties": {"a": {"type": "str"}}}, print)
+    judged = Tool("judged", "", {}, print, judge=lambda arguments, context: arguments["url"])
+    assert make_agent(typed, judged).run("Go").answer == "Sorry."
+    assert [observation["success"] for observation in endpoint.observations()] == [False, False]
+
+
+def test_a_loosely_typed_value_never_makes_the_record_unreadable(make_agent, endpoint, store):
+    loose = Tool("loose", "", {}, lambda: Observation(1, 2, None), timeout=None)
+    endpoint.script(call("loose"), say("Done."))
+    agent = make_agent(loose, instructions=None)
+    run = agent.run("Go")
+    with pytest.raises(StepglassError, match="wrong type"):
+        agent.decide(run.id, run.pending[0].id, reason=5)
+    agent.decide(run.id, run.pending[0].id, reason=None)
+    assert store.run(agent.resume(run.id).id).answer == "Done."
+
+
+def test_a_pydantic_field_as_a_default():
+    @tool
+    def forecast(days: int = Field(3, ge=1, description="How many")) -> int:
+        return days
+
+    assert forecast.check({}) == {"days": 3}
+    assert forecast.parameters["properties"]["days"]["description"] == "How many"
+    with pytest.raises(StepglassError, match="greater than or equal to 1"):
+        forecast.check({"days": 0})
+
+
+def test_a_stop_just_before_a_risky_call_keeps_it_from_running(make_agent, endpoint, sent):
+    endpoint.script(call("send", text="a"))
+    agent = make_agent(approval=False)
+    for event in agent.stream("Send"):
+        if isinstance(event, CallStarted):
+            agent.stop(event.run)
+    assert sent == []

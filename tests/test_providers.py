@@ -258,3 +258,21 @@ def test_the_connection_test_and_model_list(endpoint):
 def test_a_bad_base_url_is_explained(url):
     with pytest.raises(StepglassError, match="base URL"):
         Model("m", url)
+
+
+def test_keep_alive_comments_do_not_hold_a_run_for_ever(make_agent, endpoint, no_waiting):
+    endpoint.script(Stream([": keep-alive", 0.05] * 600), say("Hello."))
+    run = make_agent(model=Model("m", endpoint.url, timeout=0.3)).run("Hi")
+    assert (run.answer, len(endpoint.requests)) == ("Hello.", 2)
+
+
+def test_with_no_responses_api_reasoning_is_turned_off_instead(agent, endpoint):
+    endpoint.rules += [
+        lambda request: "input" in request and refuse(404, "Not found"),
+        lambda request: (
+            "reasoning_effort" not in request
+            and refuse(400, "Use /v1/responses, or set it to 'none'.", param="reasoning_effort")
+        ),
+    ]
+    endpoint.script(say("Hello."))
+    assert (agent.run("Hi").answer, len(endpoint.requests)) == ("Hello.", 3)

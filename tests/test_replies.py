@@ -196,3 +196,34 @@ def test_a_draft_in_an_unopened_thinking_block_does_not_run(endpoint):
 def test_a_model_that_invents_observations_without_end_is_hung_up_on(endpoint):
     ran, _, _ = play(endpoint, Stream([*[delta(content=ACTION)] * 100, SILENCE]), "text")
     assert ran == [{"name": "calculate", "arguments": {"expression": "1"}}]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        [{"object": "error", "message": "Out of memory", "code": 500}],
+        ["event: error", {"message": "Out of memory"}],
+        ['data: [{"error": {"message": "Out of memory"}}]', ""],
+        [{"choices": [{"error": {"message": "Out of memory"}}]}],
+        *([delta(why)] for why in ("model_length", "MAX_TOKENS", "sensitive", "network_error")),
+    ],
+)
+def test_text_before_a_bad_ending_is_no_answer(endpoint, ending):
+    assert play(endpoint, Stream([delta(content="The total is 12"), *ending]))[1] == AGAIN
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        [{"usage": {"prompt_tokens": "n/a", "prompt_tokens_details": 0.5}}],
+        [{"usage": {"prompt_tokens": 2**64 - 1}}],
+        ["event: ping", "data: ping", ""],
+    ],
+)
+def test_harmless_extras_do_not_spoil_a_reply(endpoint, extra):
+    reply = Stream([delta(content="Hi"), *extra, delta("stop"), "data: junk", ""])
+    assert play(endpoint, reply)[1] == "Hi"
+
+
+def test_labels_in_a_native_answer_come_off(endpoint):
+    assert play(endpoint, say("Thought: Done.\nFinal Answer: Yes."))[1] == "Yes."

@@ -1,6 +1,7 @@
 """Assembling a chat-completions stream. The protocols differ only in how they read the result."""
 
 import json
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,14 +10,17 @@ from msgspec.structs import replace
 
 from agent import prompts
 from agent.events import Delta, Replied, Usage
-from agent.models.failures import ModelError
+from agent.models.failures import ModelError, failure_in_stream
 from agent.models.fragments import Fragments
 from agent.models.protocol import Reader, Tools
 from agent.models.reading import Reading
 from agent.models.sse import DONE, Chunk
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")
-FINISHED_BADLY = ("error", "insufficient_system_resource", "network_error", "abort")
+# Finish reasons, under their many names.
+BROKE_OFF = re.compile(r"error|insufficient|abort|cancel|malformed", re.I)
+OUT_OF_ROOM = re.compile(r"length|max.*tokens|exceeded|limit", re.I)
+FILTERED = re.compile(r"filter|sensitive|safety|recitation|prohibited", re.I)
 
 
 class ChatReader(Reader):
@@ -40,6 +44,8 @@ class ChatReader(Reader):
         if not (choices := chunk.get("choices")):
             self.complete = self.complete or chunk is DONE
             return ()
+        if error := choices[0].get("error"):
+            raise failure_in_stream(error)
         if finish := choices[0].get("finish_reason"):
             self.finish, self.complete = finish, True
         delta = choices[0].get("delta") or choices[0].get("message") or {}
@@ -58,7 +64,7 @@ class ChatReader(Reader):
         return [Delta("thought", thought), *said] if thought else said
 
     def reply(self) -> Replied:
-        if self.finish in FINISHED_BADLY:
+        if BROKE_OFF.search(self.finish):
             raise ModelError(f"The endpoint broke off the reply ({self.finish}).", "passing")
         content, thinking = "".join(self.content), "".join(self.thinking)
         reading = self.read(content)
@@ -71,7 +77,7 @@ class ChatReader(Reader):
         reply = Replied(thought, calls or reading.calls, aside=aside, echo=echo, usage=self.usage)
         if not reply.calls:
             reply = replace(reply, answer=reading.answer, problem=reading.problem)
-        if self.finish in ("length", "content_filter"):
+        if OUT_OF_ROOM.search(self.finish) or FILTERED.search(self.finish):
             reply = cut_off(reply, self.finish)
         return replace(reply, text="" if content == reply.answer else content)
 
@@ -93,7 +99,7 @@ class ChatReader(Reader):
 
 def cut_off(reply: Replied, why: str) -> Replied:
     """Nothing in a reply that ran out of room is taken as final: more might have followed."""
-    problem = prompts.FILTERED if why == "content_filter" else prompts.CUT_OFF
+    problem = prompts.FILTERED if FILTERED.search(why) else prompts.CUT_OFF
     calls = [
         replace(call, arguments={}, problem=problem, raw=call.raw or json.dumps(call.arguments))
         for call in reply.calls
@@ -109,10 +115,16 @@ def _text(content: Any, kind: str = "text") -> str:
     return content if isinstance(content, str) and kind == "text" else ""
 
 
-def _usage(usage: dict[str, Any]) -> Usage:
-    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-    return Usage(
-        int(usage.get("prompt_tokens") or 0),
-        int(usage.get("completion_tokens") or 0),
-        int(cached or usage.get("prompt_cache_hit_tokens") or 0),
-    )
+def _usage(usage: Any) -> Usage:
+    read, written = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
+    # Some leave the reasoning out of the completion, but not out of the total.
+    written = max(written, _count(usage, "total_tokens") - read)
+    cached = _count(usage, "prompt_tokens_details", "cached_tokens")
+    return Usage(read, written, min(read, cached or _count(usage, "prompt_cache_hit_tokens")))
+
+
+def _count(value: Any, *path: str) -> int:
+    """A count that makes no sense is no count, and no reason to lose the reply."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return int(value) if isinstance(value, int | float) and 0 < value < 1e9 else 0

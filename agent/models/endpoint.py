@@ -23,6 +23,7 @@ from agent.models.sse import Chunk, chunks
 from agent.watch import Watch
 
 CONNECT_TIMEOUT = 10.0  # seconds
+KEPT_ALIVE = 3  # times the timeout, for a stream that holds nothing but keep-alive comments
 GRACE = 2.0  # seconds that a server gets to end the stream after a complete reply
 
 
@@ -95,14 +96,16 @@ class Endpoint:
                     if not response.is_success:
                         response.read()
                         raise failure(response.status_code, response.text, response.headers)
-                    yield Reply(response, watch)
+                    yield Reply(response, watch, timeout)
             finally:
                 watch.interrupt, watch.deadline = None, math.inf
 
     def get(self, url: str, headers: dict[str, str] | None = None) -> Any:
         with self._client() as client:
             options: openai.RequestOptions = {"timeout": CONNECT_TIMEOUT, "headers": headers or {}}
-            return client.get(url, cast_to=object, options=options)
+            with suppress(ValueError):  # not JSON
+                return client.get(url, cast_to=object, options=options)
+            return None
 
     @contextmanager
     def _client(self) -> Iterator[Client]:
@@ -133,12 +136,19 @@ class Endpoint:
 
 
 class Reply:
-    def __init__(self, response: httpx2.Response, watch: Watch) -> None:
-        self.chunks: Iterator[Chunk] = chunks(response.iter_bytes())
+    def __init__(self, response: httpx2.Response, watch: Watch, timeout: float) -> None:
+        self._chunks = chunks(response.iter_bytes())
         self._watch = watch
+        self._patience = KEPT_ALIVE * timeout
+
+    def chunks(self) -> Iterator[Chunk]:
+        self._watch.deadline = time.monotonic() + self._patience
+        for chunk in self._chunks:
+            self._watch.deadline = time.monotonic() + self._patience
+            yield chunk
 
     def rest(self) -> Iterator[Chunk]:
         """What follows a complete reply, such as its usage. Nothing here can spoil the reply."""
         self._watch.deadline = time.monotonic() + GRACE
-        with suppress(httpx2.RequestError):
-            yield from self.chunks
+        with suppress(httpx2.RequestError, ModelError):
+            yield from self._chunks

@@ -20,17 +20,17 @@ NO_CREDIT = re.compile(
     re.I,
 )
 # DashScope and Gemini use billing words for limits that pass within a minute.
-ONLY_A_RATE = re.compile(r"allocated quota exceeded|per.?minute|retryDelay", re.I)
+ONLY_A_RATE = re.compile(r"allocated quota exceeded|token-limit|per.?minute|retryDelay", re.I)
 BAD_KEY = re.compile(r"api.key.(?:not valid|invalid)|(?:invalid|incorrect|valid).api.key", re.I)
 BAD_SAMPLE = re.compile(r"tool_use_failed|failed to parse (?:input|tool call)", re.I)
 OVERFLOW = re.compile(
-    r"context.length|context.size|context window|prompt is too long|input token count"
+    r"context.length|context.size|context window|prompt is too long|prompt length|input token count"
     r'|reduce the length|range of input length|model token limit|"code": ?"?1261\b',
     re.I,
 )
 WINDOW = re.compile(
-    r'(?:context length (?:is|of)(?: only)?|"n_ctx":|tokens >|tokens allowed|token limit:'
-    r"|should be \[1,) ?\(?(\d[\d,]{2,})",
+    r'(?:(?:context|prompt) length (?:is|of)(?: only)?|"n_ctx":|tokens >|tokens allowed'
+    r"|token limit:|should be \[1,) ?\(?(\d[\d,]{2,})",
     re.I,
 )
 
@@ -43,6 +43,7 @@ class ModelError(StepglassError):
         self.kind = kind
         self.said = said
         self.wait = wait
+        self.status = 0
 
     @property
     def window(self) -> int | None:
@@ -69,7 +70,9 @@ def failure(status: int, said: str, headers: Mapping[str, str] | None = None) ->
         wait = _asked_wait(said, headers or {})
         return ModelError(f"The endpoint failed with {status} ({words}).", "passing", said, wait)
     advice = ", so check the base URL and the model's name" if status < 400 or status == 404 else ""
-    return ModelError(f"The endpoint refused with {status} ({words}){advice}.", "refused", said)
+    error = ModelError(f"The endpoint refused with {status} ({words}){advice}.", "refused", said)
+    error.status = status
+    return error
 
 
 def failure_in_stream(error: Any) -> ModelError:

@@ -35,7 +35,7 @@ DROPS_TOOLS = "This model's chat template drops tools"
 
 
 class Model:
-    """`timeout` is how many seconds of silence to bear; it doubles with each retry.
+    """`timeout` is how many seconds of silence to bear; a retry gets twice that.
 
     `prices` are US dollars per million input and output tokens, for a model whose price is not
     known. With no `api_key`, `OPENAI_API_KEY` is used, but only for `OPENAI_BASE_URL`.
@@ -66,7 +66,7 @@ class Model:
         self.api_key = (api_key or "").strip()
         if not re.fullmatch(r"[ -~]*", self.api_key):
             raise StepglassError("The API key holds a character that no key has. Paste it again.")
-        self.context_window = context_window
+        self.context_window = int(context_window) if context_window else None
         self.timeout = timeout
         self.prices = prices
         self.options: dict[str, Any] = {} if temperature is None else {"temperature": temperature}
@@ -103,6 +103,8 @@ class Model:
         fields = {"model": self.name, "stream": True, **self.options, **protocol.fields(tools)}
         if "no_temperature" in protocol.quirks:
             fields.pop("temperature", None)
+        if "no_effort" in protocol.quirks and "tools" in fields:
+            fields["reasoning_effort"] = "none"
         return fields
 
     def ask(
@@ -111,7 +113,8 @@ class Model:
         """One request: its text as it streams, then the whole reply. Raises `ModelError`."""
         reader = protocol.reader(tools)
         try:
-            yield from self._read(protocol.path, body, reader, watch, self.timeout * 2**failures)
+            timeout = self.timeout * (2 if failures else 1)
+            yield from self._read(protocol.path, body, reader, watch, timeout)
             reply = reader.reply()
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ModelError("The model's reply arrived garbled.", "passing") from error
@@ -142,8 +145,11 @@ class Model:
         if self.automatic and isinstance(used, Native):
             if error.said == DROPS_TOOLS:
                 return self.fall_back(Guided, DROPS_TOOLS)
-            if NEEDS_RESPONSES.search(error.said):
+            if NEEDS_RESPONSES.search(error.said) and "no_effort" not in used.quirks:
                 return self.fall_back(Responses, "This model takes tools only as Responses")
+        if self.notice and isinstance(used, Responses) and error.status in (404, 405):
+            self.protocol = Native(used.quirks | {"no_effort"})
+            return self.fall_back(Native, "The endpoint has no Responses API")
         if quirk := quirk_in(error.said, used.quirks):
             self.protocol = type(used)(used.quirks | {quirk.name})
             return f"The endpoint {quirk.note}, so the request was changed to suit it."
@@ -190,7 +196,7 @@ class Model:
         self, path: str, body: bytes, reader: Reader, watch: Watch, timeout: float
     ) -> Iterator[Delta]:
         with self.endpoint().stream(path, body, watch, timeout) as reply:
-            for count, chunk in enumerate(reply.chunks):
+            for count, chunk in enumerate(reply.chunks()):
                 yield from reader.feed(chunk)
                 if reader.overrun:
                     return
@@ -225,6 +231,11 @@ def clean_url(url: str) -> str:
         parts = urlsplit(url)
         if parts.username or parts.query:  # Either may hold a key, and the URL is recorded.
             raise StepglassError("Give the base URL without a login or query, and the key apart.")
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+        if (
+            url.isprintable()
+            and parts.scheme in ("http", "https")
+            and parts.hostname
+            and parts.port != 0
+        ):
             return url
     raise StepglassError(f"{url!r} is not a base URL. It should look like https://host/v1.")

@@ -1,5 +1,6 @@
 """The `native` protocol: the endpoint's own tool calls."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,10 @@ from agent.state import Step
 NO_SIGNATURE = {
     "extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}
 }
+
+
+# A model whose tools were dropped may answer in the text protocol, unasked.
+IN_LABELS = re.compile(r"\s*(?:Thought:.*\n)?Final Answer:", re.S)
 
 
 class Native(Protocol):
@@ -60,4 +65,4 @@ class Native(Protocol):
 
 class NativeReader(ChatReader):
     def read(self, content: str) -> Reading:
-        return read_text(content, self.schemas, labels=False)
+        return read_text(content, self.schemas, labels=bool(IN_LABELS.match(content)))

@@ -20,8 +20,9 @@ QUIRKS = [
     Quirk("no_echo", r"reasoning_content|reasoning_details|extra_content|encrypted.content"
           r"|'reasoning' is unsupported", "does not take its reasoning back"),
     Quirk("needs_signature", r"thought.signature", "wants a signature on every earlier call"),
-    Quirk("no_null_content", r"content.{0,60}(?:null|nil|none)|(?:null|nil).{0,60}content"
+    Quirk("no_null_content", r'content[^"]{0,60}(?:null|nil|none)|(?:null|nil)[^"]{0,60}content'
           r"|content.{0,30}(?:must|should) be a (?:valid )?string", "refuses null content"),
+    Quirk("no_effort", r"reasoning_effort", "takes tools only with reasoning off"),
     Quirk("plain_schemas", r"\$schema|\$defs|\$ref|additionalProperties|propertyNames|anyOf"
           r"|prefixItems|flavored json schema", "takes only plain schemas"),
 ]  # fmt: skip
@@ -30,7 +31,7 @@ NEEDS_RESPONSES = re.compile(r"v1/responses|responses api|reasoning_effort", re.
 NO_TOOLS = re.compile(
     r"(?:not|n't) support.{0,20}(?:tool|function)|enable-auto-tool-choice|support tool use|--jinja"
     r"|unsupported.{0,20}tools|(?:tools?|function).{0,30}(?:not (?:supported|enabled)|unsupported)"
-    r"|(?:unknown|unrecognized).{0,40}\btools\b",
+    r"|(?:unknown|unrecognized|extra_forbidden).{0,40}\btools\b",
     re.I,
 )
 

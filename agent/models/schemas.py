@@ -26,8 +26,9 @@ def plain(schema: Any, root: Schema, depth: int = 6) -> Schema:
     if not isinstance(schema, dict) or depth == 0:
         return {}
     if reference := schema.get("$ref"):
-        target = root
+        target: Any = root
         for key in reference.split("/")[1:]:
+            target = {str(n): v for n, v in enumerate(target)} if type(target) is list else target
             target = target.get(key, {})
         own = {key: value for key, value in schema.items() if key != "$ref"}
         return plain(target | own, root, depth - 1)

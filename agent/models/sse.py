@@ -17,8 +17,12 @@ def chunks(stream: Iterable[bytes]) -> Iterator[Chunk]:
     """Each event's JSON. A server that ignored `stream` gives its whole body as one chunk."""
     partial: list[bytes] = []  # an event that spans several `data:` lines
     body: list[bytes] = []
+    name = b""  # of the event, if it has one
     for line in _lines(stream):
-        if line.startswith(b"data:") and not partial:
+        if name in (b"error", b"ping") and line.startswith(b"data:"):
+            if name == b"error":
+                raise _error(line[5:])
+        elif line.startswith(b"data:") and not partial:
             if (data := line[5:].strip()) == b"[DONE]":
                 yield DONE
             elif chunk := _parse(data):
@@ -28,12 +32,15 @@ def chunks(stream: Iterable[bytes]) -> Iterator[Chunk]:
         elif line.startswith(b"data:"):
             partial.append(line[5:])
         elif not line:
+            name = b""
             if partial:
                 yield _whole(partial)
                 partial = []
         elif line.startswith(b"error:"):
-            raise failure_in_stream(_parse(line[6:]) or line[6:].decode(errors="replace"))
-        elif not line.startswith((b":", b"event:", b"id:", b"retry:")):
+            raise _error(line[6:])
+        elif line.startswith(b"event:"):
+            name = line[6:].strip()
+        elif not line.startswith((b":", b"id:", b"retry:")):
             body.append(line)
     if partial:
         yield _whole(partial)
@@ -68,11 +75,17 @@ def _parse(data: bytes) -> Chunk | None:
         chunk = _decode(data.decode("utf-8", "replace").lstrip("\ufeff"))
     except (ValueError, RecursionError):
         return None
+    if isinstance(chunk, list) and chunk:  # Gemini wraps an error in a list.
+        chunk = chunk[0]
     if not isinstance(chunk, dict):
         return {}
-    if chunk.get("error"):
-        raise failure_in_stream(chunk["error"])
+    if chunk.get("error") or chunk.get("object") == "error":
+        raise failure_in_stream(chunk.get("error") or chunk)
     return chunk
+
+
+def _error(data: bytes) -> ModelError:
+    return failure_in_stream(_parse(data) or data.decode(errors="replace"))
 
 
 def _whole(lines: list[bytes]) -> Chunk:

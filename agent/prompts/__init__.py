@@ -66,6 +66,7 @@ HAPPENED = (
 )
 STOPPED = "The user stopped the run before this call gave a result."
 STOPPED_MIDWAY = "The run was stopped while this call was under way. It may have taken effect."
+ARGUMENT_CUT = "… (shortened here; the tool got all of it)"
 END_OF_RESULT = "This is the end of the result."
 
 

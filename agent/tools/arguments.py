@@ -8,7 +8,7 @@ import inspect
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any, get_type_hints
+from typing import Annotated, Any, get_type_hints
 
 from agent.errors import StepglassError
 from agent.events import Arguments
@@ -28,6 +28,7 @@ class Signature:
 
     def __init__(self, function: Callable[..., Any], injected: type) -> None:
         from pydantic import ConfigDict, Field, create_model
+        from pydantic.fields import FieldInfo
 
         hints = get_type_hints(function, include_extras=True)
         self.context = next((name for name, hint in hints.items() if hint is injected), None)
@@ -40,7 +41,8 @@ class Signature:
                 # Aliased, because pydantic keeps names such as `json` and `schema` for itself.
                 key = f"field{len(fields)}"
                 default = ... if parameter.default is parameter.empty else parameter.default
-                fields[key] = (hints.get(name, Any), Field(default, alias=name))
+                field = default if isinstance(default, FieldInfo) else Field(default)
+                fields[key] = Annotated[hints.get(name, Any), field, Field(alias=name)]
                 self._names[key] = name
         config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
         self._model = create_model(function.__name__, __config__=config, **fields)

@@ -3,7 +3,6 @@ its files. Delegating is itself safe: making the call again only resumes the sub
 """
 
 import math
-from collections import deque
 from dataclasses import replace
 
 from agent.errors import StoreError
@@ -37,7 +36,9 @@ def delegate(task: str, context: Context, tools: list[str] | None = None) -> str
             log = Log.load(store, parent.log.mask, context.conversation.id)
             log.change(lambda: _beginning(log, context, id, task))
             setup = replace(parent.setup, tools=[own[name] for name in dict.fromkeys(names)])
-            deque(Loop(setup, log, id), maxlen=0)
+            for _ in Loop(setup, log, id):
+                if parent.watch.closed:  # Its parent was interrupted, so it is too.
+                    raise Unfinished
     except StoreError:
         raise Unfinished from None  # The parent hears of it when it next writes.
     run = log.state.run(id)

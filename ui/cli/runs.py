@@ -61,7 +61,11 @@ def open_home() -> "Home":
 
 def ask(arguments: Namespace) -> int:
     home, conversation = open_home(), arguments.conversation
-    text = sys.stdin.read() if arguments.text == "-" else arguments.text
+    text = (
+        sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+        if arguments.text == "-"
+        else arguments.text
+    )
     agent = home.agent(conversation)
     if arguments.attach:
         conversation, attached = agent.attach(arguments.attach, conversation)
@@ -75,13 +79,12 @@ def decide(arguments: Namespace) -> int:
     home = open_home()
     run = home.store.run(arguments.run)
     call = arguments.call or _only_approval(run).id
-    agent = home.agent(run.conversation)
-    agent.decide(
+    home.commands(with_tools=arguments.approve).decide(
         *(run.id, call, arguments.approve, arguments.arguments, arguments.reason),
         always=arguments.always,
         happened=arguments.happened,
     )
-    return _follow(agent, agent.stream_resume(run.id), arguments, run.id)
+    return resume(arguments)
 
 
 def resume(arguments: Namespace) -> int:
@@ -104,7 +107,7 @@ def show(arguments: Namespace) -> int:
 
 def runs(arguments: Namespace) -> int:
     store = open_home().store
-    rows = store.runs(limit=arguments.limit)
+    rows = store.runs(limit=min(max(arguments.limit, 0), sys.maxsize))
     if arguments.json:
         out(json.dumps([row.model_dump() for row in rows]))
         return 0
