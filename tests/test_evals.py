@@ -28,7 +28,7 @@ def write(tmp_path):
     [
         (f"{SUM}\r\n\r\n{HELLO}", "utf-8-sig"),
         (f"{SUM}\r\n{HELLO}\r\n", "utf-16"),
-        (f"# sums\r{SUM}  // easy\r  {HELLO},\r", "utf-8"),
+        (f"```json\r# sums\r{SUM}  // easy\r  {HELLO},\r", "utf-8"),
         (json.dumps([json.loads(SUM), json.loads(HELLO)], indent=2), "ascii"),
         (
             '{"Question": "2 + 3 在哪?", "answer": 5, "tools": "calculate", "id": null}' + HELLO,

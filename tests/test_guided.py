@@ -85,7 +85,15 @@ def test_a_chain_is_cued_until_the_request_is_dealt_with(guided, endpoint):
 
 
 def test_declining_is_an_answer(guided):
-    assert guided("Sing", ("decline", "I can't sing.")).answer == "I can't sing."
+    refusal = "I can't sing boat songs with my tools."
+    assert guided("Sing", ("decline", refusal)).answer == refusal
+
+
+def test_a_refusal_of_just_what_a_tool_does_goes_back(guided, endpoint):
+    run = guided(
+        "Where is Tern?", ("decline", "I can't locate boats with my tools."), FIND, "Here."
+    )
+    assert (run.answer, allowed(endpoint, 1)) == ("Here.", {"find_boat"})
 
 
 def test_a_repeat_does_not_run_and_ends_the_calling(guided, endpoint):

@@ -14,8 +14,8 @@ from agent.errors import StepglassError
 
 LARGEST_FILE = 50_000_000  # bytes
 LISTS = ("answer", "tools", "allow", "earlier", "attachments")
-# Blank lines, comments, and what is left of a JSON array between its items.
-BETWEEN = re.compile(r"(?:[\s,\[\]\ufeff\x1a]++|(?:#|//).*+)*+")
+# Blank lines, comments, code fences, and what is left of a JSON array between its items.
+BETWEEN = re.compile(r"(?:[\s,\[\]\ufeff\x1a]++|(?:#|//|```).*+)*+")
 EXAMPLE = '{"question": "What is 6 * 7?", "answer": "42", "tools": ["calculate"]}'
 
 

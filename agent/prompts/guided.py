@@ -4,12 +4,14 @@ The examples have tools of their own, from trades that are far apart, and come b
 tools. So their values stay out of answers, and a server reads them once for every set of tools.
 """
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from agent.events import Arguments
 
 ANSWER, DECLINE = "answer", "decline"  # the two actions that end a run
+REFUSAL = re.compile(r"I can't \w+ (.{1,80}) with my tools\.")  # as the examples word it
 LONGEST_REMINDER = 200  # characters of a request that are worth saying again
 
 SYSTEM = (

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from agent.events import Arguments
 from agent.models.protocol import Tools
 from agent.observations import as_text
+from agent.prompts.guided import REFUSAL
 from agent.state import Call
 from agent.tools.tool import Tool
 
@@ -74,6 +75,14 @@ def has_placeholder(request: str, arguments: Arguments) -> bool:
         for line in lines
         if wanted and " " in line and line.lower() not in request.lower()
     )
+
+
+def overlooked(answer: str, tools: Tools) -> list[str]:
+    """The tools that are about the very thing that a refusal says there is no tool for."""
+    refusal = REFUSAL.fullmatch(answer)
+    thing = _words(refusal[1]) if refusal else set()
+    names = [name for name, tool in tools.items() if thing <= _words(name, tool.description)]
+    return names[:MOST_LEADS] if thing else []
 
 
 def asks_for(request: str, tool: Tool) -> bool:

@@ -15,6 +15,7 @@ from agent.models.guided.leads import (
     halfway,
     has_placeholder,
     leads,
+    overlooked,
     ready,
     seen,
     succeeded,
@@ -52,6 +53,8 @@ def choices(run: Run, tools: Tools) -> Choices:
         return Choices({})
     if sent_back.problem == prompts.USE_IT:
         return _one_of([name for name in tools if asks_for(run.message, tools[name])], tools)
+    if not run.calls and (names := overlooked(sent_back.draft, tools)):
+        return _one_of(names, tools)
     if not (calls := list(run.calls.values())):
         return _one_of(for_attachments(run.message, tools) if run.attachments else [], tools)
     if _was_overruled(calls[-1]):
@@ -84,6 +87,8 @@ def vet(reply: Replied, runs: Sequence[Run], tools: Tools) -> Replied:
             return replace(reply, calls=[], problem=objection)
     if reply.answer and run.steps and run.steps[-1].reply.problem == prompts.DESCRIBED:
         return replace(reply, answer="", draft=reply.answer, problem=prompts.USE_IT)
+    if not run.steps and (names := overlooked(reply.answer, tools)):
+        return replace(reply, answer="", draft=reply.answer, problem=prompts.go_on(names))
     is_first = not any(step.reply.draft for step in run.steps)
     may_go_on = reply.answer and is_first and run.calls and choices(run, tools).tools
     if may_go_on and (doubt := _doubt(reply.answer, runs, tools)):
