@@ -52,6 +52,8 @@ def main(arguments: "list[str]") -> None:
     if sys.version_info < (3, 11):  # noqa: UP036 (this file is what an old Python meets first)
         sys.exit("Stepglass needs Python 3.11 or later.")
     group = arguments[0] if arguments[:1] in (["test"], ["lint"]) else "app"
+    if group == "lint":
+        install("test")  # It brings the extras, whose types the source uses.
     install(group)
     if group == "app":
         become(str(PROGRAMS / "stepglass"), *arguments)
