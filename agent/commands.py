@@ -202,7 +202,9 @@ class Commands:
                     raise Busy("The agent is still working on the last message. Wait, or stop it.")
                 yield from self._stopping(last, "Stopped, because a new message came.")
             yield from self._toggle(log.state, approval)
-            yield Started(message, self.user, run=run)
+            yield Started(
+                message, self.user, attachments=[*log.state.unannounced.values()], run=run
+            )
 
         _check_writable(log.state, message)
         log.change(events)

@@ -134,6 +134,7 @@ class Started(Recorded, frozen=True):
     by: str
     parent: str = ""
     call: str = ""
+    attachments: list[Attached] = []  # those that the model hears of with this message
 
 
 class Equipped(Recorded, frozen=True):

@@ -115,7 +115,8 @@ class Fork:
         id, run = self.ids[event.run], self.source.run(event.run)
         if run is self.run:
             if isinstance(event, Started):
-                yield Started(self.message or event.message, self.by, run.id, run=id)
+                message = self.message or event.message
+                yield Started(message, self.by, run.id, attachments=event.attachments, run=id)
             elif isinstance(event, Replied):
                 calls = [self._proposal(call) for call in event.calls]
                 yield replace(event, calls=calls, run=id, copied=True)

@@ -107,7 +107,6 @@ class Run:
     steps: list[Step] = field(default_factory=list, repr=False)
     calls: dict[str, Call] = field(default_factory=dict, repr=False)
     ended: Ended | None = None
-    attachments: list[Attached] = field(default_factory=list)
     notes: list[Noted | Trimmed] = field(default_factory=list)  # since the last step
     request: Requested | None = field(default=None, repr=False)  # the latest
     above: "Run | None" = field(default=None, repr=False, compare=False)  # which delegated to it
@@ -120,6 +119,10 @@ class Run:
     @property
     def message(self) -> str:
         return self.started.message
+
+    @property
+    def attachments(self) -> list[Attached]:
+        return self.started.attachments
 
     @property
     def answer(self) -> str | None:
@@ -233,7 +236,7 @@ class Conversation(Thread):
     instructions: str = ""
     all_runs: dict[str, Run] = field(default_factory=dict)  # those of sub-agents too
     _sub_threads: dict[str, Thread] = field(default_factory=dict)
-    _unannounced: dict[str, Attached] = field(default_factory=dict)
+    unannounced: dict[str, Attached] = field(default_factory=dict)
 
     @classmethod
     def of(cls, id: str, events: Iterable[Event]) -> "Conversation":
@@ -270,7 +273,7 @@ class Conversation(Thread):
             case ApprovalSet():
                 self.approval = event
             case Attached():
-                self.attachments[event.name] = self._unannounced[event.name] = event
+                self.attachments[event.name] = self.unannounced[event.name] = event
             case Opened():
                 self.owner = event.owner
             case Forked() | Imported():
@@ -287,9 +290,8 @@ class Conversation(Thread):
         if event.call:
             run.above = self.run(event.parent)
             run.above.calls[event.call].child = run
-            run.attachments = list(self.attachments.values())
             self._sub_threads[run.id] = Thread(runs=[run])
         else:
             self.title = self.title or " ".join(event.message[:TITLE_LENGTH].split())
-            run.attachments, self._unannounced = list(self._unannounced.values()), {}
+            self.unannounced = {}
             self.runs.append(run)

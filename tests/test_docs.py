@@ -22,11 +22,23 @@ def blocks(page, language):
 
 def test_the_python_examples(endpoint, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    endpoint.script(call("add", a=2, b=3), call("send", text="5"), say("Sent 5."), say("Again."))
-    names = {}
-    for block in blocks("python.md", "python") + blocks("tools.md", "python"):
-        exec(block.replace("http://localhost:11434/v1", endpoint.url), names)
-    assert capsys.readouterr().out == "send {'text': '5'}\nSent 5.\nAgain."
+    endpoint.script(
+        call("add", a=2, b=3), call("send", text="5"), say("The sum is 5."), say("Again.")
+    )
+    names = {"earlier_runs": []}
+
+    def printed_by(page):
+        for block in blocks(page, "python"):
+            exec(block.replace("http://localhost:11434/v1", endpoint.url), names)
+        return capsys.readouterr().out
+
+    assert printed_by("python.md") == "send {'text': '5'}\nThe sum is 5.\nAgain."
+    store = names["store"] = names["agent"].store
+    assert printed_by("tools.md") == printed_by("audit.md") == ""
+    assert printed_by("evidence.md").startswith("5 found in ")
+    assert printed_by("attachments.md").endswith("[['2026-04-03', 5]]\n")
+    queries = blocks("audit.md", "sql")[0].split(";")[:-1]
+    assert [len(store.database.fetch(query)) for query in queries] == [1, 2, 0]
 
 
 def test_the_first_commands(endpoint, monkeypatch, capsys):

@@ -104,6 +104,7 @@ def test_a_fork_outlives_its_source_with_its_sub_agents_and_attachments(agent, e
     fork = agent.fork(run.id, 1)
     store.delete(conversation, "ada")
     assert agent.resume(fork.id).answer == "Again."
+    assert [attached.name for attached in store.run(fork.id).attachments] == ["early.csv"]
     assert store.run(fork.id).steps[0].calls[0].child.answer == "Seen."
     assert [a.name for a in attachments(agent.workspaces / fork.conversation)] == ["early.csv"]
 

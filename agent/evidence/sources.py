@@ -1,6 +1,7 @@
 """What an answer may draw on: what people and tools said, and never what the model said itself."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -26,8 +27,12 @@ def sources_of(runs: Sequence[Run]) -> list[Source]:
 
 def each_source(runs: Sequence[Run]) -> Iterator[Source]:
     calls = [list(_calls(run)) for run in runs]
-    proposed = (call.proposed for own in calls for _, call in own)
-    written = {str(value).strip() for call in proposed for value in call.arguments.values()}
+    written = {  # each value that the model gave as an argument, and when it first did
+        str(value).strip(): call.at
+        for own in reversed(calls)
+        for _, call in own
+        for value in call.proposed.arguments.values()
+    }
     for run, own in zip(reversed(runs), reversed(calls), strict=True):
         for owner, call in own:
             yield from _of_call(call, owner.id, written)
@@ -43,15 +48,15 @@ def _calls(run: Run) -> Iterator[tuple[Run, Call]]:
         yield from _calls(call.child) if call.child else [(run, call)]
 
 
-def _of_call(call: Call, run: str, written: set[str]) -> Iterator[Source]:
+def _of_call(call: Call, run: str, written: dict[str, float]) -> Iterator[Source]:
     if call.edited:  # First, because the observation repeats the edit.
         yield Source(_without_echo(_text(call.arguments), call), run, call.id, "your edit")
     # The pager only repeats a result, and other outcomes are the engine's words, not a tool's.
     if call.ended and call.ended.outcome in ("succeeded", "failed") and call.name != PAGER:
         observation = call.ended.observation
         data, message = _text(observation.data), observation.message
-        if data.strip() in written:  # as from calculate("42"), or a file written and read back
-            data = ""
+        if written.get(data.strip(), math.inf) <= call.at:
+            data = ""  # as from calculate("42"), or a file written and read back
         if not observation.success:
             data = _without_echo(data, call)
         text = f"{data}\n{_without_echo(message, call)}".strip()

@@ -55,5 +55,6 @@ def _beginning(log: Log, context: Context, id: str, task: str) -> list[Event]:
     if parent.ended or (child and child.id != id):
         raise Unfinished
     if not child:
-        return [Started(task, by, parent.id, context.call, run=id)]
+        attachments = list(log.state.attachments.values())
+        return [Started(task, by, parent.id, context.call, attachments, run=id)]
     return [] if child.ended else [Resumed(by, run=id)]
