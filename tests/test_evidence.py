@@ -11,8 +11,6 @@ from agent.tools.delegate import delegate
 from benchmarks.evidence import score
 from tests.endpoint import call, calls, say
 
-KNOWN_FAULTS = 14  # `python -m benchmarks.evidence` lists them
-
 
 def found(answer, *texts):
     return {link.text: bool(link.source) for link in links(answer, [*map(Source, texts)])}
@@ -24,8 +22,11 @@ def labels(run, earlier=()):
 
 def test_the_examples_that_the_rules_are_tuned_on_agree():
     tally, faults = score("tuning")
-    assert tally["examples"] >= 250
-    assert len(faults) <= KNOWN_FAULTS, faults
+    assert tally["examples"] >= 370
+    assert tally["marks right"] >= 0.97 * tally["marks made"], faults
+    assert tally["marks met"] >= 0.85 * tally["marks due"], faults
+    assert tally["links right"] >= 0.96 * tally["links made"], faults
+    assert tally["links met"] >= 0.96 * tally["links due"], faults
 
 
 @pytest.mark.parametrize(
@@ -34,11 +35,14 @@ def test_the_examples_that_the_rules_are_tuned_on_agree():
         ("Use TLS 1.2 or 1.3 with Django 5.1.", []),
         ("Firefox 128 is on port 8443, and gives 404 Not Found.", []),
         ("中证500指数和 Android 14 都在。", []),
-        ("In 1987 it had 340 staff. Expect 35 visitors in Tokyo 31 km away.", [1987, 340, 35, 31]),
+        ("If you're on 3.11, try H.265 or a 529 plan. It shrinks as $1/\\sqrt{n}$.", []),
+        ("In 1987 it had 340 staff, and 35 new shops in Tokyo 31 km away.", [1987, 340, 35, 31]),
+        ("The mean is 17.5, so x = 35 and it costs USD 450 or $9.", [17.5, 35, 450, "$9"]),
+        ("| Rank | Score |\n|---|---|\n| 14 | 88 |", [88]),
         ("共有350名员工，大约300用户，结果等于391哦。", [350, 300, 391]),
     ],
 )
-def test_a_number_in_a_name_is_not_marked_but_a_value_is(answer, marked):
+def test_only_a_plain_quantity_is_marked(answer, marked):
     assert found(answer) == {str(value): False for value in marked}
 
 
@@ -57,7 +61,10 @@ def test_a_number_in_a_name_is_not_marked_but_a_value_is(answer, marked):
         ("In May 2026, not June 2026.", "[2026, 5, 840]", {"May 2026": True, "June 2026": False}),
         ("At 2 PM, not 3 PM.", '{"hour": 14}', {"2 PM": True, "3 PM": False}),
         ("At 2 PM.", '{"wind": 14}', {"2 PM": False}),
-        ("It took 2.75 s, not 3 s.", "2750 3000", {"2.75": True}),
+        ("It took 2.75 s, not 3 s.", "2750 3000", {"2.75": True, "3": False}),
+        ("It is 178 cm, not 187 cm.", "1.78", {"187": False}),
+        ("It needs 413 boxes, not 415 boxes.", "412.2", {"415": False}),
+        ("It is $80 or $45 or $46.", "8 4500 4620", {"$80": False, "$46": False}),
         ("Roughly 1 in 2, in the 1970s.", "", {}),
     ],
 )
@@ -107,7 +114,7 @@ def test_any_text_gives_spans_in_order(answer, source):
 
 
 def test_a_span_says_what_must_be_wrapped_with_it():
-    answer = "Pay `450` by [3 May](https://a.com/x), or $x^2 = 81$, or 17.5."
+    answer = "It is `450`. Pay by [3 May](https://a.com/x), or $x^2 = 81$, or 17.5 kg."
     assert [
         (link.text, link.inside, answer[slice(*link.outer)])
         for link in links(answer, [Source("81")])
@@ -146,7 +153,7 @@ def test_sources_are_what_people_and_tools_said_nearest_first(agent, endpoint):
     agent.announce(conversation, "sales.csv", "A table of 1,840 rows.")
     endpoint.script(call("add", a=500, b=71), say("571, or 999 at most."))
     first = agent.run("My limit is 650.", conversation)
-    endpoint.script(call("add", a=300, b=33), say("333, 571, 650, 1840, 999, 300"))
+    endpoint.script(call("add", a=300, b=33), say("333, 571, 650, 1840, 999 kg, 300 kg"))
     second = agent.run("Again", conversation)
 
     assert [(s.label, s.run, bool(s.call)) for s in sources_of([first, second])] == [
@@ -176,13 +183,13 @@ def test_an_echo_of_the_models_own_words_is_no_source(make_agent, endpoint):
         ("calculate", {"expression": "4200"}),
         ("add", {"a": "88x"}),
     )
-    endpoint.script(calls(*wanted), say("7731, 4200, 88, 404"))
+    endpoint.script(calls(*wanted), say("7731 kg, 4200 kg, 88 kg, 404"))
     run = make_agent(calculate, Tool("look_up", "", schema, look_up, "safe")).run("Go")
     assert labels(run) == {"7731": None, "4200": None, "88": None, "404": "look_up"}
 
 
 def test_a_persons_edit_and_reason_are_sources(agent, endpoint):
-    endpoint.script(call("send", text="Pay 100 of 900"), say("150, 900, 175"))
+    endpoint.script(call("send", text="Pay 100 of 900"), say("150, 900 euros, 175"))
     run = agent.run("Pay")
     edit = {"text": "Pay 150 of 900"}
     agent.decide(run.id, run.pending[0].id, arguments=edit, reason="At most 175")
@@ -196,6 +203,6 @@ def test_a_sub_agents_observations_count_but_not_its_task_or_answer(make_agent, 
         return 412
 
     endpoint.script(call("delegate", task="Is it 55?"), call("stock"), say("412, 860"))
-    endpoint.script(say("412, 860, 55"))
+    endpoint.script(say("412, 860 kg, 55 kg"))
     run = make_agent(delegate, stock).run("Count")
     assert labels(run) == {"412": "stock", "860": None, "55": None}

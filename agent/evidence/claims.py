@@ -17,18 +17,23 @@ Token = re.Match[str]
 
 LOOSEST = 0.1  # "about 100" is not 140
 NEARBY = 30  # characters read on each side of a number
+POWERS = range(-12, 13)  # of ten, by which a change of unit or scale may move a value
 _DAYS = re.compile(r" ?(?:[-–~至到]|to|and) ?")
 
 
 @dataclass(slots=True)
 class Claim:
-    """Keys and ranges are listed best first. One that is not `firm` is linked but never marked."""
+    """Keys and ranges are listed best first. One that is not `firm` is linked but never marked.
+
+    A source's value in `near` is too unlike the claim for a link, and too like it for a mark.
+    """
 
     start: int
     end: int
     kind: Kind
     keys: list[Hashable] = field(default_factory=list)
     ranges: list[Range] = field(default_factory=list)
+    near: list[Range] = field(default_factory=list)
     firm: bool = True
     enclosure: Enclosure | None = None
 
@@ -47,6 +52,7 @@ def claims(answer: str) -> Iterator[Claim]:
             claim.enclosure = enclosure
             alone = enclosure.end - enclosure.start <= len(token[0]) + 2
             claim.firm &= enclosure.kind != "code" or alone or claim.kind == "url"
+            claim.firm &= claim.start > enclosure.start  # The $ that opens a formula is no dollar.
         yield claim
 
 
@@ -96,13 +102,12 @@ def _number(token: Token, marks: str, scale: int) -> Claim:
     sizes = [(reading.value, reading.value) for reading in read]
 
     negative = numbers.is_negative(text) or bool(nearby.MINUS.search(before))
-    measured = negative or bool(nearby.UNIT.match(after))
-    whole = text.isdigit() and len(text) < 19 and not measured
-    if whole and nearby.NOUN.match(after):
+    whole = text.isdigit() and len(text) < 19 and not negative and not nearby.UNIT.match(after)
+    if whole and nearby.COUNTED.match(after):
         claim.keys.append(("count", int(text)))
-    claim.firm = not nearby.is_incidental(text, before, after, measured)
+    claim.firm = nearby.is_quantity(text, before, after)
     year = whole and 1900 <= int(text) <= 2100 and not nearby.ABOUT.search(before)
-    if not year and (claim.firm or not text.isdigit()):
+    if not year and (claim.firm or negative or not nearby.is_small(text)):
         sizes += [_rounded_from(reading, before, after) for reading in read]
 
     factors: list[float] = [scale] if scale > 1 and claim.firm and text[-1].isdigit() else []
@@ -114,7 +119,19 @@ def _number(token: Token, marks: str, scale: int) -> Claim:
     for low, high in sizes:  # With no sign written, words such as "fell by" may be giving it.
         claim.ranges += [] if negative else [(low, high)]
         claim.ranges += [] if text[0] == "+" else [(-high, -low)]
+    if claim.firm and not year:
+        near = [range_ for reading in read[:1] for range_ in _same_digits(reading)]
+        claim.near = [(-high, -low) for low, high in near] if negative else near
     return claim
+
+
+def _same_digits(reading: Reading) -> Iterator[Range]:
+    """The value at other powers of ten. Few digits would fit too much, so they are not rounded."""
+    shown = len(str(reading.digits).rstrip("0"))
+    for power in POWERS if shown > 1 else ():
+        value, step = (Reading(n, reading.power + power).value for n in (reading.digits, 1))
+        margin = 0.99 * step if shown > 2 else 0  # rounded up or down
+        yield value - margin, value + margin
 
 
 def _rounded_from(reading: Reading, before: str, after: str) -> Range:

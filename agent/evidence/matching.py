@@ -7,12 +7,12 @@ one cell, found by bisection, and from there on a cell is a key like a date or a
 import math
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
-from agent.evidence.claims import Claim, Kind, claims
+from agent.evidence.claims import Claim, Kind, Range, claims
 from agent.evidence.markdown import Inside
 from agent.evidence.offers import implied_offers, offers
 from agent.evidence.sources import Source
@@ -48,45 +48,48 @@ class _Place(NamedTuple):
 def links(answer: str, sources: Iterable[Source]) -> list[Link]:
     """The answer's values in order, each with the first of `sources` that holds it."""
     stated = list(claims(answer))
-    ranges = {range_ for claim in stated for range_ in claim.ranges}
+    ranges = {range_ for claim in stated for range_ in claim.ranges + claim.near}
     edges = sorted({edge for low, high in ranges for edge in (low, math.nextafter(high, math.inf))})
-    wanted = [_keys(claim, edges) for claim in stated]
-    places = _search(sources, wanted, edges)
+    wanted = [[*claim.keys, *_cells(claim.ranges, edges)] for claim in stated]
+    places, filled = _search(sources, wanted, edges)
     found = []
     for claim, keys in zip(stated, wanted, strict=True):
         hits = (places[key] for key in keys if key in places)
         place = min(hits, key=lambda place: place.distance, default=None)
-        if place or claim.firm:
+        if place or (claim.firm and filled.isdisjoint(_cells(claim.near, edges))):
             found.append(_link(answer, claim, place))
     return found
 
 
-def _keys(claim: Claim, edges: list[float]) -> list[Hashable]:
-    cells = (range(bisect(edges, low), bisect(edges, high) + 1) for low, high in claim.ranges)
-    return [*claim.keys, *chain.from_iterable(cells)]
+def _cells(ranges: list[Range], edges: list[float]) -> Iterator[int]:
+    for low, high in ranges:
+        yield from range(bisect(edges, low), bisect(edges, high) + 1)
 
 
 def _search(
     sources: Iterable[Source], wanted: list[list[Hashable]], edges: list[float]
-) -> dict[Hashable, _Place]:
-    """The first place of each key. Sources are read only until every claim has one."""
+) -> tuple[dict[Hashable, _Place], set[int]]:
+    """Each key's first place, and the cells that hold a value. Stops once all claims are placed."""
     waiting: dict[Hashable, list[int]] = defaultdict(list)
     for number, keys in enumerate(wanted):
         for key in keys:
             waiting[key].append(number)
     missing = {number for number, keys in enumerate(wanted) if keys}
     places: dict[Hashable, _Place] = {}
+    filled = set()
     for distance, source in enumerate(sources if missing else ()):
         text = narrowed(source.text)
         counts = ((("count", count), None) for count in source.counts)
         for offer, token in chain(offers(text), implied_offers(text), counts):
-            key = bisect(edges, offer) if type(offer) is float else offer
+            key = offer
+            if type(offer) is float:
+                filled.add(key := bisect(edges, offer))
             if key in waiting:
                 missing.difference_update(waiting.pop(key))
                 places[key] = _Place(distance, source, token.span() if token else None)
         if not missing:
             break
-    return places
+    return places, filled
 
 
 def _link(answer: str, claim: Claim, place: _Place | None) -> Link:

@@ -1,16 +1,21 @@
-"""What the words around a number say of it: whether it is hedged, measured, or only a name.
+"""What the words around a number say of it: whether it is hedged, and whether it is a quantity.
 
-In doubt a number is taken for a name, since a false mark costs more trust than a missing one.
+Names, versions and codes hold numbers in more ways than can be listed, and a false mark costs more
+trust than a missing one. So it is the quantity that must show itself.
 """
 
 import re
-from http import HTTPStatus
 
 SMALL = 12  # A count up to this is one that a model makes by looking.
 
 
 def _before(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?:{pattern})[ *_]*$", re.IGNORECASE | re.ASCII)
+
+
+def _after(pattern: str) -> re.Pattern[str]:
+    """The start of a range shares what follows its end, as in "40-50 minutes"."""
+    return re.compile(rf"(?:[-–~～][\d.]+)?\+?[*_]* ?(?:{pattern})")
 
 
 ABOUT = _before(
@@ -20,73 +25,55 @@ ABOUT = _before(
 OVER = _before(r"\b(?:over|more than|above|at least|exceed\w*)|>|超过|超|逾")
 UNDER = _before(r"\b(?:under|less than|fewer than|below)|<|不到|不足")
 MINUS = _before(r"\b(?:minus|negative)|零下|负")
-_STATED = _before(r"(?:\b(?:is|are|was|were|be|equals)|(?<!\d):|[=：为是共达有]|等于|\A|.\|)")
 
-BYTES = re.compile(r"[*_]* ?([kKMGT])i?B\b")
-METRIC = re.compile(r"[*_]* ?(?:[mkMG]?(?:[smg]|Wh?)(?![A-Za-z/²³])|[毫千]?[秒米克]|公[里斤])")
-UNIT = re.compile(
-    r"(?:[-–][\d.]+)?"
-    r"[*_]* ?(?:[°℃℉度元€]|[美欧日]元|公[里斤]|(?:degree|dollar|euro|pound|yuan|mile|inch|hour"
-    r"|minute|second|kilo|met[er]|lit[er]|gram)\w*|(?:[kcm]?[mgl]|[KMGT]i?B|mph|ms|USD|EUR)\b)"
+BYTES = _after(r"([kKMGT])i?B\b")
+METRIC = _after(r"[mkMG]?(?:[smg]|Wh?)(?![A-Za-z/²³])|[毫千]?[秒米克]|公[里斤]")
+UNIT = _after(
+    r"[%°℃℉度元€㎡倍吨]|[美欧日港]元|公[里斤]|[毫千]?[秒米克升]|小时|分钟"
+    r"|(?:degree|dollar|euro|pound|yuan|cent|mile|hour|minute|second|(?:kilo)?(?:met[er]{2}|gram)"
+    r"|lit[er]{2})s?\b|(?:[kcm]?[mglL]|[kKMGT]i?(?:B|bps|Hz|Wh?)|mph|ms|min|h|(?<= )s|mi|ft|lbs?|oz"
+    r"|USD|EUR|GBP)(?![A-Za-z])"
 )
-NOUN = re.compile(
-    r"[*_]*(?:[ -](?!(?:and|but|for|from|with|when|while|then|the|to\w+|was|are)\b)[^\W\d]{3}"
-    r"| ?[\u4e00-\u9fff])"
+# An English plural, perhaps after an adjective, or a Chinese measure word.
+COUNTED = _after(
+    r"(?<= )(?:(?!(?:and|or|for|to|in|on|of|with|the|as|is)\b)[a-z]+ )?"
+    r"(?:(?!(?:was|has|does)\b)[a-z]+[^\Wisu]s|people|staff|children|feet)\b"
+    r"|[多余]?[个個位名人家户台辆件条项次笔单份张篇页行字套间箱股分期天周年岁]"
 )
 
-_NAME_SHAPED = re.compile(r"\d{1,5}|\d{1,4}\.\d\d?|10?0?(?:,000)+|\d0?K")
-_PER = _before(r"\bper|[/每]")
-_LABEL = _before(
-    r"\b(?:step|option|part|section|chapter|table|figure|phase|point|item|no\.|top|first|last|next"
-    r"|day|week|version|release|out of|line|page|port|code|status|error|issue)"
-    r"|[#第前^×÷]| \* |步骤|版本|端口"
-)
-# 5G, 8-K, 24/7, 16:9, 30-day, 720p, 4xx, 90th, 401(k), the 1970s, a 404 error
-_SUFFIX = re.compile(
-    r"-?[A-Z]|[/:]\d|-[a-z]{3}|(?:p|xx|st|nd|rd|th)\b|\(\w\)|(?<=0)s\b|年代|号线"
-    r"|(?<=\b[345]\d\d)[*_]* (?:error|redirect|response|status)\b"
-)
-_STATUSES = tuple(f"{status.value} {status.phrase}" for status in HTTPStatus)
-# A word with a capital, and any numbers listed after it, as in "TLS 1.0 and 1.1".
-_CAPITALISED = re.compile(
-    r"(?P<inside>[a-z,\u4e00-\u9fff][ *_]*)?(?<![A-Za-z])(?P<word>[a-z]*[A-Z][A-Za-z]+(?:\.js)?)"
-    r"[*_]* [*_]*(?:[\d.]+(?:,? (?:and|or) |, | ?[、和或] ?))*$"
-)
-_NO_NAME = re.compile(
-    r"USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|In|On|At|By|Of|To|For|From|With|Since|Until|After|Before"
-    r"|Between|During|Only|Just|Exactly|All|The|And|But|Or|Total"
-)
-# A Chinese quantity takes a measure word, so a number before any other word is part of a name.
-_NO_MEASURE = re.compile(
-    r"(?:、\d+)*[*_]* ?(?![个個位名人口家户台辆架艘件条项次笔单份张本篇页行字词套间座所只支"
-    r"种类款批箱包瓶杯颗块角场局轮届期集章层楼级倍成折票站步例起组天日周月年岁小分秒毫厘千公米里"
-    r"克斤吨升平立英美港欧亩多余左以至到和与或的之])[\u4e00-\u9fff]"
+# A currency sign, percentage, scale, exponent or thousands mark; 4K and 10K are names.
+_MARKED = re.compile(r"(?![-+–]?[\d.]+$|\d0?K$).|.*\.\d{3}")
+_CURRENCY = _before(r"\b(?:USD|EUR|GBP|CHF|JPY|CNY|RMB|INR)")
+_PER = _before(r"\bper|[A-Za-z]/|每")
+_RESULT = _before(r"(?:\b(?:is|are|was|were|equals)|(?<!\d):|[=：为是]|\A)(?: `)?")
+_EQUALS = _before(r"=|\\approx|等于")
+_CLAUSE_END = re.compile(r"[*_$`]*(?:[.,;!](?!\d)|[)）。，；\n]| [(（]|\Z)")
+_CELL_START, _CELL_END = _before(r".\|"), _after(r"\|")
+_YEAR, _WHEN = re.compile(r"(?:1[5-9]|20)\d\d"), _before(r"\b(?:in|since|by|until)")
+# Whatever follows the number in "Firefox 128 adds" or "line 40 fails", it is not being counted.
+_NAMING = _before(
+    r"(?<![a-z])(?!(?:only|just|all|the|in|of|with|about|over)\b)(?-i:[a-z]*[A-Z])[a-z.]*(?<!\w\w\.)"
+    r"|\b(?:line|page|port|step|version|error|status|top|first|last|next)|[#第前]"
 )
 
 
-def is_incidental(text: str, before: str, after: str, measured: bool) -> bool:
-    """Whether a number counts, orders or names things, rather than reporting a value."""
-    if not _NAME_SHAPED.fullmatch(text):
+def is_quantity(text: str, before: str, after: str) -> bool:
+    """Whether a number is plainly an amount of something, or a result."""
+    if _PER.search(before) and text.strip("0,") == "1":  # litres per 100 km
         return False
-    if measured:
-        return text.strip("0,") == "1" and bool(_PER.search(before))  # litres per 100 km
-    counted, stated = text.isdigit() and bool(NOUN.match(after)), _STATED.search(before)
-    if text.endswith("K") or (text + after).startswith(_STATUSES):
+    if _MARKED.match(text) or UNIT.match(after) or _CURRENCY.search(before):
         return True
-    if _PER.search(before) or _LABEL.search(before) or _SUFFIX.match(text + after, len(text)):
+    if _CELL_START.search(before) and _CELL_END.match(after):
         return True
-    if text.isdigit() and int(text) <= SMALL:
-        return counted or not stated or bool(re.match(r"[-–]\d", after))
-    if stated or any(hedge.search(before) for hedge in (ABOUT, OVER, UNDER)):
+    if _YEAR.fullmatch(text) and _WHEN.search(before):
+        return True
+    if _RESULT.search(before) and _CLAUSE_END.match(after):
+        return True
+    if is_small(text) or _NAMING.search(before):
         return False
-    if text == "100" and not counted:  # the end of a scale, or the factor of a percentage
-        return True
-    return _follows_a_name(before, counted) or (counted and bool(_NO_MEASURE.match(after)))
+    leads = (_EQUALS, ABOUT, OVER, UNDER)
+    return bool(COUNTED.match(after)) or any(lead.search(before) for lead in leads)
 
 
-def _follows_a_name(before: str, counted: bool) -> bool:
-    name = _CAPITALISED.search(before)
-    if not name or _NO_NAME.fullmatch(name["word"]):
-        return False
-    # Any word that opens a sentence has a capital, as in "Expect 35 visitors".
-    return bool(name["inside"]) or not name["word"].istitle() or not counted
+def is_small(text: str) -> bool:
+    return text.isdigit() and float(text) <= SMALL
