@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
@@ -41,12 +42,11 @@ class Subject:
 
     @classmethod
     def of(cls, store: Store, id: str) -> "Subject":
-        for conversation, root in store.database.fetch(
-            """SELECT conversation, root FROM runs WHERE id = :id UNION ALL
-            SELECT id, NULL FROM conversations WHERE id = :id AND deleted_at IS NULL""",
-            id=id,
-        ):
-            return cls(conversation, root)
+        with suppress(NotFound):
+            run = store.summary(id)
+            return cls(run.conversation, run.root)
+        with suppress(NotFound):
+            return cls(store.conversation(id).id)
         raise NotFound(f"There is no run or conversation {id}.")
 
 
@@ -54,7 +54,7 @@ def export_json(store: Store, subject: Subject, mask: Masker) -> Iterator[bytes]
     about = {"format": FORMAT, "version": VERSION, "exported_at": timestamp(time.time())}
     about |= {"conversation": subject.conversation, "run": subject.run}
     yield msgspec.json.encode(about).removesuffix(b"}") + b',"events":['
-    with store.database.snapshot() as sql:
+    with store.snapshot(subject.conversation) as sql:
         whole = (event for _, event in _events(sql, EVENTS, id=subject.conversation))
         events = _of_run(sql, subject) if subject.run else whole
         for place, event in enumerate(events):
@@ -64,7 +64,7 @@ def export_json(store: Store, subject: Subject, mask: Masker) -> Iterator[bytes]
 
 def runs_of(store: Store, subject: Subject, mask: Masker) -> Iterator[tuple[Conversation, Run]]:
     """Each run that a person started, oldest first, in a conversation that holds no other."""
-    with store.database.snapshot() as sql:
+    with store.snapshot(subject.conversation) as sql:
         renamed = [] if subject.run else list(_events(sql, RENAMED, id=subject.conversation))
         before: list[Event] = []  # the files attached since the last run
         for _, event in _events(sql, OUTLINE, id=subject.conversation):

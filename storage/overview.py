@@ -5,18 +5,26 @@ from datetime import date
 
 from storage.database import Database
 
+_THEIRS = "conversation IN (SELECT id FROM conversations WHERE owner = :owner)"
+OWNED = {  # true of each table's rows that belong to :owner
+    "runs": _THEIRS,
+    "tool_calls": _THEIRS,
+    "usage": f"run IN (SELECT id FROM runs WHERE {_THEIRS})",
+}
 DAYS = """
 SELECT substr(started_at, 1, 10), count(*), count(*) FILTER (WHERE status = 'failed'),
     avg(seconds) FILTER (WHERE result IS NOT NULL), max(seconds) FILTER (WHERE result IS NOT NULL)
-FROM runs WHERE started_at >= :since AND root = id AND origin = 'own' GROUP BY 1 ORDER BY 1"""
+FROM runs WHERE started_at >= :since AND root = id AND origin = 'own' AND {runs}
+GROUP BY 1 ORDER BY 1"""
 TOKENS = """
 SELECT day, model, endpoint, sum(input), sum(cached), sum(output)
-FROM usage WHERE day >= :since GROUP BY 1, 2, 3 HAVING sum(input + output) > 0 ORDER BY 1, 2, 3"""
+FROM usage WHERE day >= :since AND {usage}
+GROUP BY 1, 2, 3 HAVING sum(input + output) > 0 ORDER BY 1, 2, 3"""
 TOOLS = """
 SELECT tool, count(*), count(*) FILTER (WHERE outcome IN ('failed', 'invalid')),
     count(*) FILTER (WHERE outcome = 'denied' OR decision = 'denied'),
     coalesce(sum(seconds), 0), avg(seconds)
-FROM tool_calls WHERE proposed_at >= :since GROUP BY 1 ORDER BY 2 DESC, 1"""
+FROM tool_calls WHERE proposed_at >= :since AND {tool_calls} GROUP BY 1 ORDER BY 2 DESC, 1"""
 
 
 @dataclass(frozen=True)
@@ -55,10 +63,15 @@ class Overview:
     tools: list[ToolTotals]
 
     @classmethod
-    def read(cls, database: Database, since: date | None) -> "Overview":
+    def read(cls, database: Database, since: date | None, owner: str | None) -> "Overview":
         day = since.isoformat()[:10] if since else ""
+        owned = dict.fromkeys(OWNED, "TRUE") if owner is None else OWNED
+        days, tokens, tools = (
+            database.fetch(query.format(**owned), since=day, owner=owner)
+            for query in (DAYS, TOKENS, TOOLS)
+        )
         return cls(
-            [Day(*row) for row in database.fetch(DAYS, since=day)],
-            [Tokens(*row) for row in database.fetch(TOKENS, since=day)],
-            [ToolTotals(*row) for row in database.fetch(TOOLS, since=day)],
+            [Day(*row) for row in days],
+            [Tokens(*row) for row in tokens],
+            [ToolTotals(*row) for row in tools],
         )

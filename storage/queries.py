@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from sqlalchemy import Select
+from sqlalchemy import Select, exists
+from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, or_, select
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -15,7 +16,7 @@ from agent.state import Conversation
 from storage import indexing
 from storage.database import Database
 from storage.filters import Filter
-from storage.overview import Overview
+from storage.overview import OWNED, Overview
 from storage.passages import passages, snippet
 from storage.rows import DAMAGE, decode
 from storage.tables import ConversationRow, RunRow, ToolCallRow
@@ -29,6 +30,7 @@ DISTINCT = """WITH RECURSIVE hops (name) AS (
     SELECT (SELECT min({column}) FROM {table} WHERE {column} > name)
     FROM hops WHERE name IS NOT NULL
 ) SELECT name FROM hops WHERE name <> ''"""
+DISTINCT_OWNED = "SELECT DISTINCT {column} FROM {table} WHERE {column} <> '' AND {owned} ORDER BY 1"
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,15 @@ class Hit:
 
 
 class Queries:
-    def __init__(self, database: Database) -> None:
+    """With an `owner`, they hold nothing from anyone else's conversations."""
+
+    def __init__(self, database: Database, owner: str | None = None) -> None:
         self.database = database
         self.indexer = indexing.Indexer(database)
+        self._owner = owner
 
     def summary(self, run: str) -> RunRow:
-        for row in self._all(select(RunRow).where(RunRow.id == run)):
+        for row in self._all(select(RunRow).where(RunRow.id == run), RunRow.conversation):
             return row
         raise NotFound(f"There is no run {run}.")
 
@@ -75,12 +80,18 @@ class Queries:
             query = query.where(RunRow.origin != "copy")
         if status:
             query = query.where(RunRow.status == status)
-        return self._all(query.limit(limit).offset(offset))
+        return self._all(query.limit(limit).offset(offset), RunRow.conversation)
+
+    def interrupted(self) -> list[RunRow]:
+        """Runs whose process died. Looked at twice, as one may just have ended in good order."""
+        running = self.runs(status="running")
+        dead = {run.id for run in running if not self.database.is_locked(run.id)}
+        return [run for run in self.runs(status="running") if run.id in dead]
 
     def search(self, filter: Filter = EVERYTHING, limit: int = 25, offset: int = 0) -> list[Hit]:
         """Newest first. What a sub-agent did counts for the run that a person started."""
         self._prepare(filter)
-        rows = self._all(filter.runs(RunRow).limit(limit).offset(offset))
+        rows = self._all(filter.runs(RunRow).limit(limit).offset(offset), RunRow.conversation)
         return [self._hit(row, filter.query) for row in rows]
 
     def tool_calls(
@@ -88,7 +99,8 @@ class Queries:
     ) -> list[ToolCallRow]:
         """Newest first."""
         self._prepare(filter.of_the_run)
-        return self._all(filter.calls(ToolCallRow).limit(limit).offset(offset))
+        query = filter.calls(ToolCallRow).limit(limit).offset(offset)
+        return self._all(query, ToolCallRow.conversation)
 
     def stream_tool_calls(
         self, filter: Filter = EVERYTHING, within: str | None = None
@@ -102,11 +114,11 @@ class Queries:
                 or_(ToolCallRow.conversation == within, col(ToolCallRow.run).in_(runs))
             )
         with self.database.errors(), Session(self.database.engine) as session:
-            yield from session.scalars(query)
+            yield from session.scalars(self._owned(query, ToolCallRow.conversation))
 
     def overview(self, since: date | None = None) -> Overview:
         self.indexer.catch_up()
-        return Overview.read(self.database, since)
+        return Overview.read(self.database, since, self._owner)
 
     def models(self) -> list[str]:
         """Those that were asked here, in order of name."""
@@ -118,7 +130,7 @@ class Queries:
         return self._distinct("tool_calls", "tool")
 
     def conversation(self, id: str) -> ConversationRow:
-        for row in self._all(_kept().where(ConversationRow.id == id)):
+        for row in self._all(_kept().where(ConversationRow.id == id), ConversationRow.id):
             return row
         raise NotFound(f"There is no conversation {id}.")
 
@@ -127,7 +139,7 @@ class Queries:
         query = _kept().order_by(col(ConversationRow.updated_at).desc())
         if title:
             query = query.where(col(ConversationRow.title).icontains(title, autoescape=True))
-        return self._all(query.limit(limit))
+        return self._all(query.limit(limit), ConversationRow.id)
 
     def _prepare(self, filter: Filter) -> None:
         if filter.needs_index:
@@ -144,13 +156,20 @@ class Queries:
         return Hit(row)
 
     def _distinct(self, table: str, column: str) -> list[str]:
-        return [
-            name for (name,) in self.database.fetch(DISTINCT.format(table=table, column=column))
-        ]
+        query = DISTINCT if self._owner is None else DISTINCT_OWNED
+        query = query.format(table=table, column=column, owned=OWNED[table])
+        return [name for (name,) in self.database.fetch(query, owner=self._owner)]
 
-    def _all(self, query: Select[Found]) -> list[Found]:
+    def _all(self, query: Select[Found], conversation: Any) -> list[Found]:
         with self.database.errors(), Session(self.database.engine) as session:
-            return list(session.scalars(query))
+            return list(session.scalars(self._owned(query, conversation)))
+
+    def _owned(self, query: Select[Found], conversation: Any) -> Select[Found]:
+        """`conversation` is the column that says where each row belongs."""
+        if self._owner is None:
+            return query
+        its = aliased(ConversationRow)
+        return query.where(exists().where(its.id == conversation, col(its.owner) == self._owner))
 
 
 def _kept() -> SelectOfScalar[ConversationRow]:

@@ -1,21 +1,26 @@
 """The store: an append-only, hash-chained list of events for each conversation."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from agent.errors import NotFound, StoreError
 from agent.events import ApprovalSet, CallEnded, CallStarted, Decided, Deleted, Ended, Event
 from agent.state import Conversation, Run
-from storage import deletion, indexing
+from storage import allowance, deletion, indexing
+from storage.access import View
 from storage.chain import Chain
-from storage.database import Database
+from storage.database import Database, Sql
 from storage.memories import Memories
 from storage.queries import Queries
 from storage.rows import changed_call_rows, decode
-from storage.tables import RunRow
 from storage.writing import SAVE_CALL, Tail
+
+if TYPE_CHECKING:
+    from storage.verify import Report
 
 EVENTS = "SELECT number, body FROM events WHERE conversation = :id ORDER BY number"
 
@@ -26,6 +31,11 @@ class Store(Queries):
     def __init__(self, url: str | Path) -> None:
         super().__init__(Database(url))
         self.memories = Memories(self.database)
+        self._thread = threading.local()  # `entering`: a run that it owns and has yet to write to
+
+    def seen_by(self, user: str, admin: bool = False) -> "Store":
+        """The same methods, reaching only what this user may."""
+        return cast(Store, View(self, user, admin))
 
     @cached_property
     def chain(self) -> Chain:
@@ -45,8 +55,14 @@ class Store(Queries):
             raise NotFound(f"There is no run {id}.")
         return Conversation.of(summary.conversation, found).run(id)
 
+    def snapshot(self, conversation: str) -> AbstractContextManager[Sql]:
+        """For the exporters, to read one conversation as it was at one moment."""
+        self.conversation(conversation)
+        return self.database.snapshot()
+
     def append(self, state: Conversation, new: Sequence[Event]) -> None:
         chain = self.chain  # Loading it takes a transaction of its own.
+        self._thread.entering = ""
         with self.database.transaction(synced=any(map(_must_reach_disk, new))) as sql:
             self._write(Tail.of(sql, chain, state.id, state.length - len(new)), state, new)
 
@@ -54,16 +70,33 @@ class Store(Queries):
         """Removes a conversation's content. Its calls stay in the log, without their arguments."""
         deletion.delete(self.database, self.chain, self.conversation(conversation), by)
 
-    def own(self, run: str) -> AbstractContextManager[None]:
-        return self.database.lock(run)
+    @contextmanager
+    def own(self, run: str) -> Iterator[None]:
+        with self.database.lock(run):
+            self._thread.entering = run
+            try:
+                yield
+            finally:
+                self._thread.entering = ""
 
     def is_owned(self, run: str) -> bool:
         return self.database.is_locked(run)
 
-    def interrupted(self) -> list[RunRow]:
-        """Runs whose owner died. Looked at twice, as one may just have ended in good order."""
-        ownerless = [run.id for run in self.runs(status="running") if not self.is_owned(run.id)]
-        return [run for run in self.runs(status="running") if run.id in ownerless]
+    def admission(
+        self, user: str, concurrent_runs: int | None, daily_tokens: int | None
+    ) -> AbstractContextManager[None]:
+        """Refuses a user who is at a limit. For `Agent(admission=partial(store.admission, …))`."""
+        run = getattr(self._thread, "entering", "")  # One that is taken over must not count itself.
+        return allowance.admission(self.database, user, run, concurrent_runs, daily_tokens)
+
+    def tokens_today(self, user: str) -> int:
+        """Since midnight UTC, in conversations that are deleted too."""
+        return allowance.tokens_today(self.database, user)
+
+    def verify(self, checkpoint: str | None = None) -> "Report":
+        from storage.verify import check
+
+        return check(self.database, checkpoint)
 
     def _write(self, tail: Tail, state: Conversation, new: Sequence[Event]) -> None:
         touched = {run.id: run for e in new if e.run for run in state.run(e.run).lineage}

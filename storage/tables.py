@@ -34,6 +34,7 @@ class StoreRow(Row, table=True):
 
 class ConversationRow(Row, table=True):
     __tablename__ = "conversations"
+    __table_args__ = (Index("conversations_by_owner", "owner"),)
 
     id: str = Field(primary_key=True)
     owner: str
@@ -47,6 +48,7 @@ class ConversationRow(Row, table=True):
     instructions: str
     length: int  # how many events it has had
     seal: str  # shows that none is missing from the end
+    day_tokens: int = Field(sa_type=BigInteger)  # spent on the day of `updated_at`
 
 
 class EventRow(Row, table=True):

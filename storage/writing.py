@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy import insert
 
 from agent.errors import StoreError
-from agent.events import Event
+from agent.events import Event, Replied, Trimmed
 from agent.state import Conversation, Run
 from agent.store import Conflict
 from storage.chain import STORE_ROW, Chain
@@ -16,10 +16,17 @@ from storage.indexing import QUEUE
 from storage.rows import CONTENT, Values, conversation_row, is_listed, run_row
 from storage.tables import ConversationRow, EventRow, RunRow, ToolCallRow, table_of
 
-_conversations = table_of(ConversationRow)
-
 ADD_EVENT = compiled(insert(table_of(EventRow)))
-SAVE_CONVERSATION = upsert(_conversations, *(c.name for c in _conversations.c if not c.primary_key))
+SAVE_CONVERSATION = (
+    upsert(
+        table_of(ConversationRow),
+        *("title", "updated_at", "deleted_at", "forked_from", "imported", "approval", "model"),
+        *("instructions", "length", "seal"),
+    )
+    + """, day_tokens = excluded.day_tokens + CASE
+    WHEN conversations.updated_at >= substr(excluded.updated_at, 1, 10)
+    THEN conversations.day_tokens ELSE 0 END"""
+)
 SAVE_RUN = upsert(table_of(RunRow), "status", "model", "steps", "tokens", "seconds", "result")
 SAVE_CALL = upsert(
     table_of(ToolCallRow),
@@ -41,6 +48,7 @@ class Tail:
     length: int = 0
     hash: str = ""
     intact: bool = True  # If not, it gets no valid seal, or writing would cover the damage up.
+    tokens: int = 0  # that the added events spent
 
     @classmethod
     def of(cls, sql: Sql, chain: Chain, conversation: str, expected_length: int) -> "Tail":
@@ -71,11 +79,14 @@ class Tail:
 
     def seal(self, state: Conversation, last: Event) -> None:
         seal = self.chain.seal(self.conversation, self.length, self.hash) if self.intact else ""
-        row = conversation_row(state, last) | {"length": self.length, "seal": seal}
+        row = conversation_row(state, last)
+        row |= {"length": self.length, "seal": seal, "day_tokens": self.tokens}
         self.sql.execute(SAVE_CONVERSATION, row)
 
     def _row(self, event: Event) -> Values:
         body = msgspec.json.encode(event)
+        if isinstance(event, Replied | Trimmed) and not event.copied:
+            self.tokens += event.usage.total
         self.length += 1
         self.position += 1
         self.hash = self.chain.link(self.conversation, self.length, self.position, self.hash, body)

@@ -5,7 +5,7 @@ It reads one snapshot and holds one run at a time. docs/audit.md has the recipe 
 
 from agent.errors import StoreError
 from storage.chain import NO_SEAL, STORE_ROW, Chain
-from storage.database import Sql
+from storage.database import Database, Sql
 from storage.store import Store
 from storage.verify.checkpoint import Checkpoint
 from storage.verify.derived import Derived
@@ -23,11 +23,15 @@ POSITIONS = """SELECT position, conversation FROM events
 
 def verify(store: Store, checkpoint: str | None = None) -> Report:
     """With the `checkpoint` of an earlier report, also checks that nothing it saw was undone."""
+    return store.verify(checkpoint)
+
+
+def check(database: Database, checkpoint: str | None = None) -> Report:
     earlier = None if checkpoint is None else Checkpoint.parse(checkpoint)
     report = Report()
     try:
-        chain = Chain.of(store.database)  # from the file as it is now
-        with store.database.snapshot() as sql:
+        chain = Chain.of(database)  # from the file as it is now
+        with database.snapshot() as sql:
             now = Checkpoint(sql.execute(LAST_POSITION).fetchone()[0])
             checkpoints = [now, earlier] if earlier else [now]
             _check_store(sql, chain, checkpoints, report)

@@ -95,12 +95,14 @@ class Derived:
         cursor = self.sql.execute(f"SELECT * FROM {table} WHERE {key} = :id", {"id": id})
         columns = [column[0] for column in cursor.description]
         found = [dict(zip(columns, row, strict=True)) for row in cursor]
+        for row in found:
+            row.pop("day_tokens", None)  # It outlives the events that it was counted from.
         if len(found) != len(expected):
             what = "missing" if len(found) < len(expected) else "extra"
             self.report.add(f"A row of {table} with {key} {id} is {what}.", self.conversation)
         elif wrong := [row for row in found if row not in expected]:
             right = next(row for row in expected if row not in found)
-            names = ", ".join(name for name in columns if wrong[0][name] != right.get(name))
+            names = ", ".join(name for name, value in wrong[0].items() if value != right.get(name))
             message = f"The row of {table} with {key} {id} disagrees with the events in {names}."
             self.report.add(message, self.conversation)
 

@@ -41,6 +41,7 @@ def upgrade() -> None:
         *required(String, "model", "instructions"),
         *required(Integer, "length"),
         *required(String, "seal"),
+        *required(BigInteger, "day_tokens"),
     )
     op.create_table(
         "events",
@@ -90,6 +91,7 @@ def upgrade() -> None:
         *required(Integer, "input", "cached", "output"),
     )
     op.execute(fulltext.CREATE)
+    op.create_index("conversations_by_owner", "conversations", ["owner"])
     op.create_index("events_by_conversation", "events", ["conversation", "number"], unique=True)
     op.create_index("erased_by_conversation", "erased", ["conversation", "position"])
     op.create_index("search_text_by_run", "search_text", ["run"], unique=True)
