@@ -38,6 +38,7 @@ def test_the_examples_that_the_rules_are_tuned_on_agree():
         ("If you're on 3.11, try H.265 or a 529 plan. It shrinks as $1/\\sqrt{n}$.", []),
         ("In 1987 it had 340 staff, and 35 new shops in Tokyo 31 km away.", [1987, 340, 35, 31]),
         ("The mean is 17.5, so x = 35 and it costs USD 450 or $9.", [17.5, 35, 450, "$9"]),
+        ("Still 248171, see 27001.", [248171]),
         ("| Rank | Score |\n|---|---|\n| 14 | 88 |", [88]),
         ("共有350名员工，大约300用户，结果等于391哦。", [350, 300, 391]),
     ],

@@ -41,8 +41,8 @@ COUNTED = _after(
     r"|[多余]?[个個位名人家户台辆件条项次笔单份张篇页行字套间箱股分期天周年岁]"
 )
 
-# A currency sign, percentage, scale, exponent or thousands mark; 4K and 10K are names.
-_MARKED = re.compile(r"(?![-+–]?[\d.]+$|\d0?K$).|.*\.\d{3}")
+# A currency sign, percentage, scale, exponent, thousands mark or many digits; 4K is a name.
+_MARKED = re.compile(r"(?![-+–]?[\d.]+$|\d0?K$).|.*(?:\.\d{3}|\d{6})")
 _CURRENCY = _before(r"\b(?:USD|EUR|GBP|CHF|JPY|CNY|RMB|INR)")
 _PER = _before(r"\bper|[A-Za-z]/|每")
 _RESULT = _before(r"(?:\b(?:is|are|was|were|equals)|(?<!\d):|[=：为是]|\A)(?: `)?")
