@@ -13,6 +13,7 @@ from agent.errors import StoreError
 from storage.database import Database
 
 MARK = 16  # how many characters of an erased event's hash are kept
+KEY_VARIABLE, SHORTEST_KEY = "STEPGLASS_AUDIT_KEY", 32
 NO_SEAL = "0" * 64
 STORE_ROW = "SELECT fingerprint, conversations, seal FROM store"
 
@@ -25,26 +26,20 @@ class Chain:
     @classmethod
     def of(cls, database: Database) -> "Chain":
         """Makes a key only for a store that has never held anything."""
-        path = database.beside("key")
         with database.transaction(synced=True) as sql:
             fingerprint, count, _ = sql.execute(STORE_ROW).fetchone() or (None, 0, "")
-            if not (count or sql.execute("SELECT 1 FROM events LIMIT 1").fetchone()):
-                chain = cls(_key(path))
+            is_new = not (count or sql.execute("SELECT 1 FROM events LIMIT 1").fetchone())
+            chain = cls(key_of(database, make=is_new))
+            if is_new:
                 sql.execute("DELETE FROM store")
                 row = {"key": chain.fingerprint, "seal": NO_SEAL}
                 sql.execute("INSERT INTO store VALUES (:key, 0, :seal)", row)
-                return chain
-            if not path.exists():
+            elif fingerprint not in (None, chain.fingerprint):
+                where = KEY_VARIABLE if os.environ.get(KEY_VARIABLE) else database.key_file
                 raise StoreError(
-                    f"The key file {path} is missing, so the record can be read but neither "
-                    "verified nor added to. Restore the file, or start a new database."
+                    f"The key in {where} is not the one that this store was written with. "
+                    "Restore the right one, or start a new database."
                 )
-            chain = cls(path.read_bytes().strip())
-        if fingerprint not in (None, chain.fingerprint):
-            raise StoreError(
-                f"The key file {path} is not the one that this store was written with. "
-                "Restore the right one, or start a new database."
-            )
         return chain
 
     def link(self, conversation: str, number: int, position: int, last: str, body: bytes) -> str:
@@ -75,11 +70,29 @@ def erased_hash(erased: Iterable[tuple[int, str]]) -> str:
     return digest.hexdigest()
 
 
-def _key(path: Path) -> bytes:
-    if not path.exists():
-        with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
-            draft.write(secrets.token_hex(32))
-            draft.flush()
-            os.fsync(draft.fileno())
-        Path(draft.name).replace(path)
-    return path.read_bytes().strip()
+def key_of(database: Database, make: bool = False) -> bytes:
+    if given := os.environ.get(KEY_VARIABLE, "").strip():
+        if len(given) < SHORTEST_KEY:
+            raise StoreError(f"Set {KEY_VARIABLE} to at least {SHORTEST_KEY} random characters.")
+        return given.encode()
+    if not (path := database.key_file):
+        raise StoreError(f"Set {KEY_VARIABLE}, or give the store a `home` folder for its key.")
+    try:
+        if make and not path.exists():
+            save_key(path, secrets.token_hex(32).encode())
+        return path.read_bytes().strip()
+    except OSError as error:
+        why = "is missing" if isinstance(error, FileNotFoundError) else "cannot be used"
+        raise StoreError(
+            f"The key file {path} {why}, so the record can be read but neither "
+            "verified nor added to. Restore the file, or start a new database."
+        ) from error
+
+
+def save_key(path: Path, key: bytes) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
+        draft.write(key)
+        draft.flush()
+        os.fsync(draft.fileno())
+    Path(draft.name).replace(path)

@@ -80,7 +80,7 @@ def runs_of(store: Store, subject: Subject, mask: Masker) -> Iterator[tuple[Conv
 
 
 def _events(sql: Sql, query: str, **values: str) -> Iterator[tuple[int, Event]]:
-    for number, body in sql.execute(query, values):
+    for number, body in sql.stream(query, values):
         try:
             yield number, decode(body)
         except ValueError:

@@ -89,9 +89,9 @@ class Indexer:
             forget(sql, (entry.row["run"] for entry in entries))
             for entry in sorted(entries, key=lambda entry: entry.start):  # as the index likes them
                 row = entry.row | {"id": _free_id(sql, entry.start)}
-                sql.execute(ADD_TEXT, row)
+                sql.executemany(ADD_TEXT, [row])
                 sql.executemany(ADD_USAGE, entry.usage)
-                sql.execute(DEQUEUE, row)
+                sql.executemany(DEQUEUE, [row])
                 fulltext.add(sql, row["id"], entry.terms)
         return id
 
@@ -101,7 +101,7 @@ def forget(sql: Sql, runs: Iterable[str]) -> None:
         statement = "DELETE FROM search_text WHERE run = :run RETURNING id, labels, text"
         for id, labels, text in sql.execute(statement, {"run": run}).fetchall():
             fulltext.remove(sql, id, passages.terms(labels, text))
-        sql.execute("DELETE FROM usage WHERE run = :run", {"run": run})
+        sql.executemany("DELETE FROM usage WHERE run = :run", [{"run": run}])
 
 
 def _free_id(sql: Sql, start: int) -> int:

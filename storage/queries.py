@@ -113,7 +113,9 @@ class Queries:
             query = query.where(
                 or_(ToolCallRow.conversation == within, col(ToolCallRow.run).in_(runs))
             )
-        with self.database.errors(), Session(self.database.engine) as session:
+        # PostgreSQL hands rows out piecemeal only within a transaction.
+        engine = self.database.engine.execution_options(isolation_level="SERIALIZABLE")
+        with self.database.errors(), Session(engine) as session:
             yield from session.scalars(self._owned(query, ToolCallRow.conversation))
 
     def overview(self, since: date | None = None) -> Overview:

@@ -21,6 +21,7 @@ from agent.state import Call, Conversation, Run
 
 Values = dict[str, Any]
 
+LONGEST_NAME = 500  # A model can invent a tool whose name is more than PostgreSQL can index.
 CONTENT = ("proposed_arguments", "executed_arguments", "reason")  # of a call; gone on deletion
 # What events raise when they cannot be read, or do not add up to a conversation.
 DAMAGE = (
@@ -45,7 +46,7 @@ def conversation_row(state: Conversation, last: Event) -> Values:
     return {
         "id": state.id,
         "owner": state.owner,
-        "title": state.title,
+        "title": state.title.replace("\0", " "),  # SQLite's LIKE would read no further.
         "updated_at": now,
         "deleted_at": now if isinstance(last, Deleted) else None,
         "forked_from": state.origin.source if isinstance(state.origin, Forked) else None,
@@ -121,7 +122,7 @@ def _attempt_row(run: Run, call: Call) -> Values:
         "id": again.id if again else call.id,
         "conversation": run.conversation,
         "run": run.id,
-        "tool": call.name,
+        "tool": call.name[:LONGEST_NAME],
         "proposed_at": timestamp(again.at if again else call.at),
         "proposed_arguments": _json(call.proposed.arguments),
         "executed_arguments": _json(call.started.arguments) if call.started else None,

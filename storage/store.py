@@ -13,7 +13,7 @@ from agent.state import Conversation, Run
 from storage import allowance, deletion, indexing
 from storage.access import View
 from storage.chain import Chain
-from storage.database import Database, Sql
+from storage.database import Sql, open_database
 from storage.memories import Memories
 from storage.queries import Queries
 from storage.rows import changed_call_rows, decode
@@ -26,10 +26,13 @@ EVENTS = "SELECT number, body FROM events WHERE conversation = :id ORDER BY numb
 
 
 class Store(Queries):
-    """`url` is a database URL, such as `sqlite:///runs.db`, or the `Path` of a SQLite file."""
+    """`url` is `sqlite:///runs.db`, `postgresql://user@host/name` or the `Path` of a SQLite file.
 
-    def __init__(self, url: str | Path) -> None:
-        super().__init__(Database(url))
+    The audit key lies beside a SQLite file. For PostgreSQL it lies in the folder `home`.
+    """
+
+    def __init__(self, url: str | Path, home: Path | None = None) -> None:
+        super().__init__(open_database(url, home))
         self.memories = Memories(self.database)
         self._thread = threading.local()  # `entering`: a run that it owns and has yet to write to
 
@@ -100,8 +103,13 @@ class Store(Queries):
 
     def _write(self, tail: Tail, state: Conversation, new: Sequence[Event]) -> None:
         touched = {run.id: run for e in new if e.run for run in state.run(e.run).lineage}
+        if any(map(self.database.has_lost, touched)) and not _is_by_a_person(new[-1]):
+            raise StoreError(
+                "The connection to the database was lost, and with it the right to go on with "
+                "this run. Resume it."
+            )
         tail.add(new)
-        tail.save_runs(state, touched.values())
+        tail.save_runs(state, touched.values(), new)
         tail.seal(state, new[-1])
         tail.sql.executemany(SAVE_CALL, changed_call_rows(state, new))
 
@@ -110,6 +118,10 @@ class Store(Queries):
             return [decode(body) for _, body in self.database.fetch(query, **values)]
         except ValueError:
             raise StoreError("An event cannot be read. Run `stepglass verify`.") from None
+
+
+def _is_by_a_person(event: Event) -> bool:
+    return isinstance(event, Decided) or (isinstance(event, Ended) and event.status == "stopped")
 
 
 def _must_reach_disk(event: Event) -> bool:

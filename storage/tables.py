@@ -97,7 +97,7 @@ class RunRow(Row, table=True):
     status: str
     model: str | None = None
     steps: int
-    tokens: int
+    tokens: int = Field(sa_type=BigInteger)
     seconds: float
     message: str
     result: str | None = None  # the answer, or why there is none
@@ -165,9 +165,9 @@ class UsageRow(Row, table=True):
     day: str = Field(primary_key=True)
     model: str = Field(primary_key=True)
     endpoint: str = Field(primary_key=True)
-    input: int
-    cached: int  # a part of `input`
-    output: int
+    input: int = Field(sa_type=BigInteger)
+    cached: int = Field(sa_type=BigInteger)  # a part of `input`
+    output: int = Field(sa_type=BigInteger)
 
 
 class MemoryRow(Row, table=True):

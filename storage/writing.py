@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy import insert
 
 from agent.errors import StoreError
-from agent.events import Event, Replied, Trimmed
+from agent.events import Ended, Event, Paused, Replied, Resumed, Trimmed
 from agent.state import Conversation, Run
 from agent.store import Conflict
 from storage.chain import STORE_ROW, Chain
@@ -27,7 +27,9 @@ SAVE_CONVERSATION = (
     WHEN conversations.updated_at >= substr(excluded.updated_at, 1, 10)
     THEN conversations.day_tokens ELSE 0 END"""
 )
-SAVE_RUN = upsert(table_of(RunRow), "status", "model", "steps", "tokens", "seconds", "result")
+PROGRESS = ("model", "steps", "tokens", "seconds")
+SAVE_RUN = upsert(table_of(RunRow), *PROGRESS, "status", "result")
+SAVE_PROGRESS = upsert(table_of(RunRow), *PROGRESS)  # It leaves the index of statuses alone.
 SAVE_CALL = upsert(
     table_of(ToolCallRow),
     *(*CONTENT, "decision", "decided_by", "decided_at", "started_at", "outcome", "seconds"),
@@ -63,25 +65,28 @@ class Tail:
             position, length, hash, seal = row
             intact = seal == chain.seal(conversation, length, hash)
             return cls(sql, chain, conversation, position, length, hash, intact)
-        for _, count, seal in sql.execute(STORE_ROW).fetchall():
+        for fingerprint, count, seal in sql.execute(STORE_ROW).fetchall():
+            if fingerprint != chain.fingerprint:  # Both made a key while the store was empty.
+                raise StoreError("Another replica has another audit key. Give them all the same.")
             values = {"count": count + 1, "seal": chain.enrol(seal, conversation)}
-            sql.execute("UPDATE store SET conversations = :count, seal = :seal", values)
+            sql.executemany("UPDATE store SET conversations = :count, seal = :seal", [values])
         return cls(sql, chain, conversation, sql.execute(LAST_POSITION).fetchone()[0])
 
     def add(self, events: Iterable[Event]) -> None:
         self.sql.executemany(ADD_EVENT, map(self._row, events))
 
-    def save_runs(self, state: Conversation, runs: Iterable[Run]) -> None:
+    def save_runs(self, state: Conversation, runs: Iterable[Run], new: Iterable[Event]) -> None:
+        turned = any(isinstance(event, (Paused, Resumed, Ended)) for event in new)
         for run in runs:
-            self.sql.execute(SAVE_RUN, run_row(state, run))
+            self.sql.executemany(SAVE_RUN if turned else SAVE_PROGRESS, [run_row(state, run)])
             if is_listed(state, run):
-                self.sql.execute(QUEUE, {"run": run.id})
+                self.sql.executemany(QUEUE, [{"run": run.id}])
 
     def seal(self, state: Conversation, last: Event) -> None:
         seal = self.chain.seal(self.conversation, self.length, self.hash) if self.intact else ""
         row = conversation_row(state, last)
         row |= {"length": self.length, "seal": seal, "day_tokens": self.tokens}
-        self.sql.execute(SAVE_CONVERSATION, row)
+        self.sql.executemany(SAVE_CONVERSATION, [row])
 
     def _row(self, event: Event) -> Values:
         body = msgspec.json.encode(event)

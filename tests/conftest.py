@@ -1,5 +1,6 @@
 import os
 import time
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import settings
@@ -7,7 +8,10 @@ from hypothesis import settings
 from agent import Agent, Model, tool
 from agent.replay import replay
 from storage import Store
+from tests import postgres
 from tests.endpoint import Endpoint
+
+ON_BOTH = {"access", "approval", "backup", "crashes", "replicas", "search", "storage", "verify"}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -29,9 +33,44 @@ def endpoint():
     assert server.faults == []
 
 
+def pytest_generate_tests(metafunc):
+    """In these modules a test runs on both databases, unless it asks for one by its fixture."""
+    module, fixtures = metafunc.module.__name__.removeprefix("tests.test_"), metafunc.fixturenames
+    if "database_url" in fixtures and module in ON_BOTH and "sqlite_only" not in fixtures:
+        kinds = ["postgres"] if "postgres_only" in fixtures else ["sqlite", "postgres"]
+        metafunc.parametrize("database_url", kinds, indirect=True)
+
+
 @pytest.fixture
-def store(tmp_path):
-    return Store(f"sqlite:///{tmp_path / 'runs.db'}")
+def sqlite_only():
+    pass
+
+
+@pytest.fixture
+def postgres_only():
+    pass
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    if not (postgres.programs() and find_spec("psycopg")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs PostgreSQL and psycopg")
+    with postgres.running() as server:
+        yield server
+
+
+@pytest.fixture
+def database_url(request, tmp_path):
+    if getattr(request, "param", "sqlite") == "sqlite":
+        yield f"sqlite:///{tmp_path / 'runs.db'}"
+    else:
+        with request.getfixturevalue("postgres_server").database() as url:
+            yield url
+
+
+@pytest.fixture
+def store(database_url, tmp_path):
+    return Store(database_url, home=tmp_path / "home")
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """A run with parallel, approved, edited and denied calls, in a process that dies at a given point.
 
-`python -m tests.crashing URL` forks a child for each line of input, which names a folder
-and a point, so that hundreds of deaths do not each pay for the imports.
+`python -m tests.crashing URL` forks a child for each line of input, which names a folder,
+a database and a point, so that hundreds of deaths do not each pay for the imports.
 """
 
 import json
@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import threading
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -21,7 +22,7 @@ def note(folder, name, text):
         file.write(f"{text}\n")
 
 
-def work(folder, url, die_at):
+def work(folder, database, url, die_at):
     """Takes the folder's run as far as it goes, as a careful user would."""
     points, lock = count(), threading.Lock()
 
@@ -57,7 +58,7 @@ def work(folder, url, die_at):
         return (folder / "paid").exists() and to in (folder / "paid").read_text().split()
 
     approval = folder.name.startswith("ask")
-    store = Dying(f"sqlite:///{folder}/runs.db")
+    store = Dying(database, home=folder)
     agent = Agent(Model("m", url), [look, pay], store, approval=approval)
     run = agent.resume(store.runs()[0].id) if store.runs() else agent.run("Pay everyone")
     while run.status == "waiting":
@@ -79,10 +80,12 @@ if __name__ == "__main__":
 
     Live(labels=False)
     Store("sqlite://")
+    with suppress(ImportError):
+        import storage.postgres  # noqa: F401
     agent.models.endpoint.Client(sys.argv[1], "", from_environment=False)
     for line in sys.stdin:
-        folder, die_at = json.loads(line)
+        folder, database, die_at = json.loads(line)
         if not (child := os.fork()):
-            work(Path(folder), sys.argv[1], die_at)
+            work(Path(folder), database, sys.argv[1], die_at)
             os._exit(0)
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)

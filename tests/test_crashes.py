@@ -3,7 +3,7 @@ import os
 import signal
 import subprocess
 import sys
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
 import pytest
@@ -11,6 +11,7 @@ import pytest
 from agent import StoreError
 from agent.events import CallStarted
 from storage import Store
+from tests.conftest import eventually
 from tests.endpoint import call, calls, say
 
 LOOKS = [("look", {"n": n}) for n in range(3)]
@@ -34,45 +35,63 @@ def lines(path):
 
 @pytest.fixture
 def live_until(endpoint):
+    if not hasattr(os, "fork"):
+        pytest.skip("needs fork and SIGKILL")
     endpoint.otherwise = lambda r: STEPS[sum(m["role"] == "assistant" for m in r["messages"])]
     command = [sys.executable, "-m", "tests.crashing", endpoint.url]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=Path(__file__).parents[1], **pipes) as parent:
 
-        def live_until(folder, point):
-            print(json.dumps([str(folder), point]), file=parent.stdin, flush=True)
+        def live_until(folder, database, point):
+            print(json.dumps([str(folder), database, point]), file=parent.stdin, flush=True)
             return int(parent.stdout.readline())
 
         yield live_until
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and SIGKILL")
+def die_and_recover(live_until, folder, database, point):
+    """Gives how many calls were left in doubt, or nothing if the run ended before that point."""
+    if (status := live_until(folder, database, point)) == 0:
+        return None
+    assert status == -signal.SIGKILL
+
+    store = Store(database, home=folder)
+    eventually(lambda: store.interrupted() == store.runs(status="running"))
+    before = [e for row in store.conversations() for e in store.read(row.id)]
+    assert len(before) >= int(["0", *lines(folder / "committed")][-1])
+    calls = store.tool_calls()
+    in_doubt = [c for c in calls if c.tool == "pay" and c.started_at and not c.outcome]
+
+    assert live_until(folder, database, None) == 0
+    assert lines(folder / "paid") == PAYMENTS[folder.name[:3]]
+    assert len(lines(folder / "asked")) == len(in_doubt)
+    assert store.read(store.conversations()[0].id)[: len(before)] == before
+    assert all(row.outcome for row in store.tool_calls())
+    store.database.close()
+    return len(in_doubt)
+
+
 def test_killed_at_every_point_nothing_is_lost_and_nothing_is_paid_twice(live_until, tmp_path):
-    kills = questions = 0
-    for mode, payments in PAYMENTS.items():
+    doubts = []
+    for mode in PAYMENTS:
         for point in count():
             folder = tmp_path / f"{mode}-{point}"
-            if (status := live_until(folder, point)) == 0:
+            doubt = die_and_recover(live_until, folder, f"sqlite:///{folder}/runs.db", point)
+            if doubt is None:
                 break
-            assert status == -signal.SIGKILL
-            kills += 1
+            doubts.append(doubt)
+    print(f"{len(doubts)} kills, {sum(doubts)} unknown outcomes")
+    assert len(doubts) >= 200
+    assert sum(doubts) >= 30
 
-            store = Store(f"sqlite:///{folder}/runs.db")
-            before = [e for row in store.conversations() for e in store.read(row.id)]
-            assert len(before) >= int(["0", *lines(folder / "committed")][-1])
-            assert store.interrupted() == store.runs(status="running")
-            calls = store.tool_calls()
-            in_doubt = [c for c in calls if c.tool == "pay" and c.started_at and not c.outcome]
 
-            assert live_until(folder, None) == 0
-            assert lines(folder / "paid") == payments
-            assert len(lines(folder / "asked")) == len(in_doubt)
-            assert store.read(store.conversations()[0].id)[: len(before)] == before
-            assert all(row.outcome for row in store.tool_calls())
-            questions += len(in_doubt)
-    print(f"{kills} kills, {questions} unknown outcomes")
-    assert kills >= 200
-    assert questions >= 30
+def test_the_same_holds_on_postgres(live_until, postgres_server, tmp_path):
+    doubts = []
+    for mode, point in product(PAYMENTS, range(2, 70, 11)):
+        with postgres_server.database() as url:
+            doubts.append(die_and_recover(live_until, tmp_path / f"{mode}-{point}", url, point))
+    assert None not in doubts
+    assert any(doubts)
 
 
 def limit_pages(store, pages):
@@ -80,7 +99,9 @@ def limit_pages(store, pages):
         sql.execute(f"PRAGMA max_page_count={pages}")
 
 
-def test_when_the_disk_is_full_the_tool_does_not_run(make_agent, endpoint, store, sent):
+def test_when_the_disk_is_full_the_tool_does_not_run(
+    make_agent, endpoint, store, sent, sqlite_only
+):
     big = call("send", text="x" * 100_000)
 
     def fill_the_disk(request):

@@ -126,9 +126,9 @@ def test_dates_include_their_whole_day_and_order_is_by_start(store, text):
     assert len(between(None, date.max)) == 4
 
 
-def test_a_search_sees_what_another_process_has_just_written(agent, endpoint, store):
+def test_a_search_sees_what_another_process_has_just_written(agent, endpoint, store, database_url):
     endpoint.script(call("send", text="hi"), say("Delivered."))
-    run, reader = agent.run("Send"), Store(store.database.path)
+    run, reader = agent.run("Send"), Store(database_url)
     assert len(reader.search(Filter(decision="waiting"))) == 1
     agent.decide(run.id, run.pending[0].id)
     agent.resume(run.id)

@@ -1,4 +1,5 @@
 import hmac
+import os
 import sqlite3
 import stat
 from contextlib import closing
@@ -9,21 +10,27 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from agent import NotFound, StoreError
-from storage import Store, fulltext, migrations
+from storage import Filter, Store, fulltext, migrations
 from storage.tables import Row
 from tests.endpoint import call, say
 
 
 def sql(store, statement):
+    if store.database.engine.name == "postgresql":
+        with store.database.transaction(synced=False) as session:
+            cursor = session.execute(statement)
+            return cursor.fetchall() if cursor.description else []
     with closing(sqlite3.connect(store.database.path)) as connection, connection:
         return connection.execute(statement).fetchall()
 
 
 def on_disk(store):
+    if store.database.engine.name == "postgresql":  # Its files are the server's business.
+        return repr([sql(store, f"SELECT * FROM {name}") for name in Row.metadata.tables]).encode()
     return b"".join(p.read_bytes() for p in store.database.path.parent.iterdir() if p.is_file())
 
 
-def test_an_auditor_can_read_the_calls_with_plain_sql(agent, endpoint, store):
+def test_an_auditor_can_read_the_calls_with_plain_sql(agent, endpoint, store, sqlite_only):
     endpoint.script(call("send", text="hi"), say("Sent."))
     run = agent.run("Send")
     agent.decide(run.id, run.pending[0].id, arguments={"text": "hello"}, reason="Politer")
@@ -40,6 +47,7 @@ def test_the_migrations_make_the_declared_tables(store):
     with store.database.engine.connect() as connection:
         options = {
             "version_table": migrations.VERSION_TABLE,
+            "compare_type": store.database.engine.name == "sqlite",  # The other adds a collation.
             "include_name": lambda name, *_: not (name or "").startswith(fulltext.NAME),
         }
         context = MigrationContext.configure(connection, opts=options)
@@ -47,13 +55,13 @@ def test_the_migrations_make_the_declared_tables(store):
     assert ScriptDirectory(migrations.__path__[0]).get_current_head() == migrations.LATEST
 
 
-def test_a_newer_database_is_left_alone(store):
+def test_a_newer_database_is_left_alone(store, database_url):
     sql(store, "UPDATE stepglass_version SET version_num = '9999'")
     with pytest.raises(StoreError, match="newer Stepglass"):
-        Store(f"sqlite:///{store.database.path}")
+        Store(database_url)
 
 
-def test_files_are_for_their_owner_alone(agent, endpoint, tmp_path):
+def test_files_are_for_their_owner_alone(agent, endpoint, tmp_path, sqlite_only):
     endpoint.script(say("Hello."))
     agent.run("Hi")
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("runs.db*")}
@@ -72,7 +80,7 @@ def test_a_database_that_cannot_be_used_gets_a_sentence(tmp_path, url):
 def test_the_chain_follows_the_documented_recipe(agent, endpoint, store):
     endpoint.script(call("add", a=1, b=2), say("3"))
     run = agent.run("Add")
-    key, previous = store.database.beside("key").read_bytes(), ""
+    key, previous = store.database.key_file.read_bytes(), ""
     for position, number, body, hash in sql(
         store, "SELECT position, number, body, hash FROM events ORDER BY number"
     ):
@@ -97,6 +105,38 @@ def test_deleting_removes_the_content_and_keeps_the_calls(agent, endpoint, store
     )
     with pytest.raises(NotFound):
         agent.run("Still there?", run.conversation)
+
+
+def test_any_text_comes_back_as_it_was(agent, endpoint, store):
+    text = "a\0b \ufdd0\ufdd1 '; %s %(id)s :id \\ 北京 🙂"
+    endpoint.script(call(os.urandom(3000).hex()), call("send", text=text), say(text))
+    run = agent.run(text)
+    agent.decide(run.id, run.pending[0].id, reason=text)
+    agent.resume(run.id)
+    store.memories.save(text, text)
+    row = store.summary(run.id)
+    assert {row.message, row.result, store.tool_calls()[0].reason} == {text}
+    assert store.memories.of(text)[0].text == text
+    assert len(store.search(Filter(text))) == len(store.conversations("'; %S")) == 1
+    with pytest.raises(NotFound):
+        store.read(text)
+    assert store.verify().problems == []
+
+
+def test_names_sort_alike_on_both_databases(agent, endpoint, store):
+    endpoint.script(*(call(name) for name in ("b", "_c", "Z")), say("Done."))
+    agent.run("Call")
+    assert store.tools() == store.seen_by("ada").tools() == ["Z", "_c", "b"]
+
+
+def test_the_key_can_come_from_the_environment(agent, store, database_url, monkeypatch):
+    monkeypatch.setenv("STEPGLASS_AUDIT_KEY", "k" * 32)
+    agent.new_conversation()
+    assert Store(database_url).verify().ok
+    assert not store.database.key_file.exists()
+    for key, sentence in [("j" * 32, "not the one"), ("short", "at least 32")]:
+        monkeypatch.setenv("STEPGLASS_AUDIT_KEY", key)
+        assert sentence in store.verify().problems[0].message
 
 
 def test_the_database_grows_with_the_steps_not_with_their_square(make_agent, endpoint, store):

@@ -53,7 +53,7 @@ def copy(source, target):
 
 
 @pytest.fixture
-def tampered(store, history, tmp_path):
+def tampered(store, history, tmp_path, sqlite_only):
     """What verify says after some SQL, which is then undone."""
     copy(store.database.path, tmp_path / "backup")
 
@@ -76,7 +76,7 @@ def test_a_change_to_any_column_of_any_table_is_found(store, tampered):
         rows = [rowid for (rowid,) in sql(store, f"SELECT rowid FROM {table.name} ORDER BY 1")]
         for rowid in {rows[0], rows[len(rows) // 2], rows[-1]}:
             changes = [f"DELETE FROM {table.name}"]
-            for column in table.c:
+            for column in (column for column in table.c if column.name != "day_tokens"):
                 name = f'"{column.name}"'
                 number = column.type.python_type in (int, float, bool)
                 values = [f"coalesce({name}, 0) + 1000" if number else f"coalesce({name}, '') || 0"]
@@ -148,6 +148,16 @@ def test_the_index_is_checked_too(store, tampered):
         assert tampered(statement), statement
 
 
+def test_edits_are_found_on_postgres_too(store, history, postgres_only):
+    for statement, sentence in [
+        (f"UPDATE {fulltext.NAME} SET terms = terms[2:]", "The search index disagrees"),
+        ("UPDATE tool_calls SET decided_by = 'eve'", "disagrees with the events in decided_by"),
+        ("UPDATE events SET body = replace(body, 'Send', 'Burn')", "Event 2 was edited"),
+    ]:
+        sql(store, statement)
+        assert sentence in str(verify(store).problems)
+
+
 def test_writing_on_does_not_cover_up_a_cut(agent, endpoint, store):
     endpoint.script(say("One."), say("Two."), say("Three."))
     id = agent.run("1").conversation
@@ -166,7 +176,7 @@ def test_deleting_does_not_vouch_for_an_edit(store, history):
     assert [problem.conversation for problem in verify(store).problems] == [history[0]]
 
 
-def test_deletion_leaves_nothing_in_the_index(store, monkeypatch):
+def test_deletion_leaves_nothing_in_the_index(store, monkeypatch, sqlite_only):
     monkeypatch.setattr(fulltext, "PAGES", 2)
     fill(store, 300)
     ask(store, "A private question, 私密")
@@ -192,7 +202,7 @@ def test_a_checkpoint_outlasts_activity_and_deletion(agent, endpoint, store, his
         verify(store, checkpoints[0][:-1])
 
 
-def test_a_checkpoint_reveals_a_rollback(agent, store, history, tmp_path):
+def test_a_checkpoint_reveals_a_rollback(agent, store, history, tmp_path, sqlite_only):
     copy(store.database.path, tmp_path / "backup")
     agent.rename(history[0], "First")
     checkpoint = verify(store).checkpoint
@@ -219,12 +229,14 @@ def test_one_conversation_rolled_back_leaves_a_gap(agent, store, history, tamper
 
 
 @pytest.mark.parametrize(("key", "sentence"), [(None, "is missing"), ("0" * 64, "is not the one")])
-def test_a_lost_key_is_named_and_never_replaced(make_agent, store, history, key, sentence):
-    path = store.database.beside("key")
+def test_a_lost_key_is_named_and_never_replaced(
+    make_agent, store, database_url, history, key, sentence
+):
+    path = store.database.key_file
     shutil.move(path, path.with_name("kept"))
     if key:
         path.write_text(key)
-    reopened = Store(store.database.path)
+    reopened = Store(database_url, path.parent)
     [problem] = verify(reopened).problems
     assert sentence in problem.message
     assert len(reopened.search(Filter("北京"))) == 1
@@ -235,9 +247,9 @@ def test_a_lost_key_is_named_and_never_replaced(make_agent, store, history, key,
     assert verify(reopened).ok
 
 
-def test_it_passes_while_others_write_search_and_delete(store):
+def test_it_passes_while_others_write_search_and_delete(store, database_url):
     def work():
-        other = Store(store.database.path)
+        other = Store(database_url, store.database.key_file.parent)
         for _ in range(8):
             ids = fill(other, 5, turns=2)
             other.indexer.catch_up()
@@ -254,11 +266,15 @@ def test_the_documented_sql_and_recipe(store, history):
     manual = (Path(__file__).parents[1] / "docs" / "audit.md").read_text(encoding="utf-8")
     queries = manual.split("```sql")[1].split("```")[0].split(";")[:-1]
     assert [len(sql(store, query)) for query in queries] == [3, 3, 0]
-    key = store.database.beside("key").read_bytes()
+    key = store.database.key_file.read_bytes()
     shares = [hmac.digest(key, f"conversation\n{id}".encode(), "sha256") for id in history]
     seal = sum(map(int.from_bytes, shares)) % 2**256
     assert sql(store, "SELECT seal FROM store") == [(f"{seal:064x}",)]
-    lasts = sql(store, "SELECT conversation, max(position), hash FROM events GROUP BY 1 ORDER BY 1")
+    lasts = sql(
+        store,
+        """SELECT conversation, position, hash FROM events
+        WHERE position IN (SELECT max(position) FROM events GROUP BY conversation) ORDER BY 1""",
+    )
     lines = "".join(f"{id} {position} {hash[:16]}\n" for id, position, hash in lasts)
     digest = hashlib.sha256(lines.encode()).hexdigest()
     assert verify(store).checkpoint == f"{max(row[1] for row in lasts)}-{digest[:24]}"

@@ -54,7 +54,7 @@ def check(database: Database, checkpoint: str | None = None) -> Report:
 
 def _check_store(sql: Sql, chain: Chain, checkpoints: list[Checkpoint], report: Report) -> None:
     derived, seal = Derived(sql, report), NO_SEAL
-    for (id,) in sql.execute(CONVERSATIONS):
+    for (id,) in sql.stream(CONVERSATIONS):
         report.conversations += 1
         seal = chain.enrol(seal, id)
         if outline := check_links(sql, chain, id, report):
@@ -70,7 +70,7 @@ def _check_store(sql: Sql, chain: Chain, checkpoints: list[Checkpoint], report: 
 
 def _check_positions(sql: Sql, report: Report) -> None:
     last, before = 0, None
-    for position, conversation in sql.execute(POSITIONS):
+    for position, conversation in sql.stream(POSITIONS):
         if position > last + 1:
             after = f"after an event of conversation {before}" if before else "first"
             report.add(

@@ -56,7 +56,7 @@ class Derived:
             ):
                 self.report.add(f"No event accounts for the row of {table} with {key} {id}.")
         checksum = fulltext.Checksum()
-        for id, labels, text in self.sql.execute("SELECT id, labels, text FROM search_text"):
+        for id, labels, text in self.sql.stream("SELECT id, labels, text FROM search_text"):
             checksum.expect(id, passages.terms(str(labels), str(text)))
         if not checksum.matches(self.sql):
             self.report.add("The search index disagrees with search_text.")

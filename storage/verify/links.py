@@ -50,7 +50,7 @@ def _breaks(
     key, intact = {"id": id}, True
     length = erased = sql.execute(ERASED_COUNT, key).fetchone()[0]
     previous = erased_hash(sql.execute(ERASED, key)) if erased else ""
-    for position, number, run, kind, body, hash in sql.execute(EVENTS, key):
+    for position, number, run, kind, body, hash in sql.stream(EVENTS, key):
         report.events += 1
         if problem := _misnumbered(number, length + 1):
             yield problem, length + 1

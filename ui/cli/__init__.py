@@ -7,10 +7,10 @@ import sys
 from collections.abc import Sequence
 
 from agent.errors import StepglassError
-from ui.cli import audit, evals, replay, runs
+from ui.cli import admin, audit, evals, replay, runs
 from ui.cli.terminal import say
 
-COMMAND_GROUPS = [runs, replay, audit, evals]
+COMMAND_GROUPS = [runs, replay, audit, admin, evals]
 
 
 def parser() -> argparse.ArgumentParser:

@@ -10,6 +10,9 @@ from storage import fulltext
 revision = "0001"
 down_revision = None
 
+# Ids and times must sort by their bytes, whatever language the server was set up in.
+TEXT = String().with_variant(String(collation="C"), "postgresql")
+
 
 def required(kind: Any, *names: str) -> list[Column[Any]]:
     return [Column(name, kind, nullable=False) for name in names]
@@ -27,70 +30,72 @@ def long_key(name: str) -> Column[int]:
 def upgrade() -> None:
     op.create_table(
         "store",
-        Column("fingerprint", String, primary_key=True),
+        Column("fingerprint", TEXT, primary_key=True),
         *required(Integer, "conversations"),
-        *required(String, "seal"),
+        *required(TEXT, "seal"),
     )
     op.create_table(
         "conversations",
-        Column("id", String, primary_key=True),
-        *required(String, "owner", "title", "updated_at"),
-        *optional(String, "deleted_at"),
-        *optional(String, "forked_from"),
+        Column("id", TEXT, primary_key=True),
+        *required(TEXT, "owner", "title", "updated_at"),
+        *optional(TEXT, "deleted_at"),
+        *optional(TEXT, "forked_from"),
         *required(Boolean, "imported", "approval"),
-        *required(String, "model", "instructions"),
+        *required(TEXT, "model", "instructions"),
         *required(Integer, "length"),
-        *required(String, "seal"),
+        *required(TEXT, "seal"),
         *required(BigInteger, "day_tokens"),
     )
     op.create_table(
         "events",
         long_key("position"),
-        *required(String, "conversation"),
+        *required(TEXT, "conversation"),
         *required(Integer, "number"),
-        *required(String, "run", "kind", "body", "hash"),
+        *required(TEXT, "run", "kind", "body", "hash"),
     )
     op.create_table(
         "runs",
-        Column("id", String, primary_key=True),
-        *required(String, "conversation"),
-        *optional(String, "parent"),
-        *required(String, "root", "origin", "started_by", "started_at", "status"),
-        *optional(String, "model"),
-        *required(Integer, "steps", "tokens"),
+        Column("id", TEXT, primary_key=True),
+        *required(TEXT, "conversation"),
+        *optional(TEXT, "parent"),
+        *required(TEXT, "root", "origin", "started_by", "started_at", "status"),
+        *optional(TEXT, "model"),
+        *required(Integer, "steps"),
+        *required(BigInteger, "tokens"),
         *required(Float, "seconds"),
-        *required(String, "message"),
-        *optional(String, "result"),
+        *required(TEXT, "message"),
+        *optional(TEXT, "result"),
     )
     op.create_table(
         "tool_calls",
-        Column("id", String, primary_key=True),
-        *required(String, "conversation", "run", "tool", "proposed_at"),
-        *optional(String, "proposed_arguments", "executed_arguments"),
-        *optional(String, "decision", "decided_by", "decided_at", "reason"),
-        *optional(String, "started_at", "outcome"),
+        Column("id", TEXT, primary_key=True),
+        *required(TEXT, "conversation", "run", "tool", "proposed_at"),
+        *optional(TEXT, "proposed_arguments", "executed_arguments"),
+        *optional(TEXT, "decision", "decided_by", "decided_at", "reason"),
+        *optional(TEXT, "started_at", "outcome"),
         *optional(Float, "seconds"),
     )
     op.create_table(
         "memories",
-        Column("id", String, primary_key=True),
-        *required(String, "owner", "text", "updated_at"),
+        Column("id", TEXT, primary_key=True),
+        *required(TEXT, "owner", "text", "updated_at"),
     )
-    op.create_table("erased", long_key("position"), *required(String, "conversation", "mark"))
-    op.create_table("unindexed", Column("run", String, primary_key=True))
+    op.create_table("erased", long_key("position"), *required(TEXT, "conversation", "mark"))
+    op.create_table("unindexed", Column("run", TEXT, primary_key=True))
     op.create_table(
         "search_text",
         long_key("id"),
-        *required(String, "run"),
+        *required(TEXT, "run"),
         *required(Integer, "through"),
-        *required(String, "labels", "text"),
+        *required(TEXT, "labels", "text"),
     )
     op.create_table(
         "usage",
-        *(Column(name, String, primary_key=True) for name in ("run", "day", "model", "endpoint")),
-        *required(Integer, "input", "cached", "output"),
+        *(Column(name, TEXT, primary_key=True) for name in ("run", "day", "model", "endpoint")),
+        *required(BigInteger, "input", "cached", "output"),
     )
-    op.execute(fulltext.CREATE)
+    for statement in fulltext.CREATE[op.get_bind().dialect.name]:
+        op.execute(statement)
     op.create_index("conversations_by_owner", "conversations", ["owner"])
     op.create_index("events_by_conversation", "events", ["conversation", "number"], unique=True)
     op.create_index("erased_by_conversation", "erased", ["conversation", "position"])

@@ -1,0 +1,85 @@
+"""Taking a whole installation elsewhere: into a backup folder, or into PostgreSQL."""
+
+import os
+import shutil
+import tempfile
+from contextlib import closing, suppress
+from pathlib import Path
+
+from agent.errors import StepglassError
+from storage import Store
+from storage.chain import KEY_VARIABLE, key_of, save_key
+from storage.copying import copy
+from storage.database import DATABASE_FILE, KEY_FILE, is_postgres, open_database
+from storage.verify import Report, check
+from ui.home import Home
+
+
+def back_up(home: Home, target: Path) -> Report:
+    """Makes `target` a home folder of its own, on SQLite, whole or not at all."""
+    target, folder = target.expanduser().resolve(), home.folder.resolve()
+    if target.is_relative_to(folder):
+        raise StepglassError(f"Name a folder outside {folder}, which is what is backed up.")
+    key = _key(home.store)
+    try:
+        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+            raise StepglassError(f"{target} exists already. Name a new or empty folder.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".stepglass-") as scratch:
+            draft = Path(scratch, "home")
+            save_key(draft / KEY_FILE, key)
+            with closing(open_database(draft / DATABASE_FILE)) as database:
+                copy(home.store.database, database)
+                report = check(database)
+            # Files come second, so that each one which the record speaks of is there.
+            for entry in folder.iterdir() if folder.exists() else ():
+                if not _is_of_a_database(entry, home.store):
+                    _copy_privately(entry, draft / entry.name)
+            if target.exists():
+                target.rmdir()
+            draft.rename(target)
+    except OSError as error:
+        raise StepglassError(f"No backup was made in {target}: {error}.") from None
+    return report
+
+
+def move_to_postgres(home: Home, url: str) -> Report:
+    """The source stays as it is. The key is left where replicas look for it."""
+    if not is_postgres(url):
+        raise StepglassError("Give the new database as postgresql://user@host/name.")
+    source = home.store
+    if not isinstance(source.database.path, Path):
+        raise StepglassError("This is on PostgreSQL already. Unset STEPGLASS_DATABASE_URL to copy.")
+    key, path = _key(source), home.folder / KEY_FILE
+    with closing(open_database(url, home.folder)) as database:
+        if not (os.environ.get(KEY_VARIABLE) or path.exists()):
+            save_key(path, key)
+        if key_of(database) != key:
+            raise StepglassError(f"{path} is another database's key. Use another STEPGLASS_HOME.")
+        copy(source.database, database)
+        return check(database)
+
+
+def _key(store: Store) -> bytes:
+    _ = store.chain  # Loading it checks the key, or makes one for a store that is still empty.
+    return key_of(store.database)
+
+
+def _is_of_a_database(entry: Path, store: Store) -> bool:
+    """A SQLite file, or the log, locks or key beside it."""
+    files = (entry.with_name(DATABASE_FILE), store.database.path)
+    return any(f"{entry}-".startswith(f"{file}-") for file in files)
+
+
+def _copy_privately(source: Path, target: Path) -> None:
+    """Links are kept as links, and pipes and sockets are left out."""
+    with suppress(FileNotFoundError):  # The app is running, and may just have removed it.
+        if source.is_symlink():
+            target.symlink_to(source.readlink())
+        elif source.is_dir():
+            target.mkdir(mode=0o700)
+            for entry in source.iterdir():
+                _copy_privately(entry, target / entry.name)
+        elif source.is_file():
+            shutil.copy2(source, target)  # Forks go by a file's time.
+            target.chmod(target.stat().st_mode & 0o700)
