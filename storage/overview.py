@@ -5,7 +5,7 @@ from datetime import date
 
 from storage.database import Database
 
-_THEIRS = "conversation IN (SELECT id FROM conversations WHERE owner = :owner)"
+_THEIRS = "EXISTS (SELECT 1 FROM conversations WHERE id = conversation AND owner = :owner)"
 OWNED = {  # true of each table's rows that belong to :owner
     "runs": _THEIRS,
     "tool_calls": _THEIRS,

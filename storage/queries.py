@@ -19,10 +19,12 @@ from storage.filters import Filter
 from storage.overview import OWNED, Overview
 from storage.passages import passages, snippet
 from storage.rows import DAMAGE, decode
-from storage.tables import ConversationRow, RunRow, ToolCallRow
+from storage.tables import ConversationRow, RunRow, ToolCallRow, table_of
 
 Found = TypeVar("Found")
 EVERYTHING = Filter()
+RUN_COLUMNS = table_of(RunRow).c.keys()
+SUMMARY = f"SELECT {', '.join(RUN_COLUMNS)} FROM runs WHERE id = :id"
 
 # Hops from each value to the next in the column's index, where DISTINCT would read all of it.
 DISTINCT = """WITH RECURSIVE hops (name) AS (
@@ -59,8 +61,10 @@ class Queries:
         self._owner = owner
 
     def summary(self, run: str) -> RunRow:
-        for row in self._all(select(RunRow).where(RunRow.id == run), RunRow.conversation):
-            return row
+        """Every live run asks this many times a second, so it does without a session."""
+        query = SUMMARY if self._owner is None else f"{SUMMARY} AND {OWNED['runs']}"
+        for values in self.database.fetch(query, id=run, owner=self._owner):
+            return RunRow(**dict(zip(RUN_COLUMNS, values, strict=True)))
         raise NotFound(f"There is no run {run}.")
 
     def runs(

@@ -105,6 +105,7 @@ def test_an_imported_call_never_runs(home, store, runs, make_agent, endpoint, se
     with pytest.raises(StepglassError, match="only be read"):
         agent.run("Go on", id)
     assert (sent, store.run(runs[2].id).pending, verify(store).ok) == ([], [pending], True)
+    store.delete(id, by="ada")  # Whatever is left gets replayed, which an import cannot be.
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
