@@ -1,11 +1,14 @@
 """The frame of every page. To add a page, add a line to `_pages`."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import streamlit as st
 
+from agent import StepglassError
 from ui import session, text
-from ui.pages import chat, evals, memory, models, run, runs, tools
+from ui.home import Home
+from ui.pages import chat, evals, memory, models, run, runs, team, tools
 from ui.widgets import sidebar
 
 STYLE = Path(__file__).with_name("style.css")
@@ -21,30 +24,46 @@ LOGO = (
 )
 
 
-def _pages() -> list[st.Page]:
-    return [
-        st.Page(chat.page, title="Chat", icon=":material/forum:", default=True),
-        st.Page(runs.page, title=runs.title(), icon=":material/history:", url_path="runs"),
-        st.Page(run.page, title="Run", url_path="run", visibility="hidden"),
-        st.Page(evals.page, title="Evals", icon=":material/checklist:", url_path="evals"),
-        st.Page(tools.page, title="Tools", icon=":material/handyman:", url_path="tools"),
-        st.Page(memory.page, title="Memory", icon=":material/bookmark:", url_path="memory"),
-        st.Page(models.page, title="Models", icon=":material/neurology:", url_path="models"),
+def _pages(home: Home | None) -> list[st.Page]:
+    """A page that is not listed cannot be opened. With no visitor yet, all are, but none is run."""
+
+    def listed(draw: Callable[[], None], title: str, icon: str, path: str) -> st.Page:
+        return st.Page(draw, title=title, icon=f":material/{icon}:", url_path=path)
+
+    admin, signed_in = (home.admin, home.signed_in) if home else (True, True)
+    name = text.label(home.user, 30) if home else "Account"
+    offered = [
+        (True, st.Page(chat.page, title="Chat", icon=":material/forum:", default=True)),
+        (True, listed(runs.page, runs.title(), "history", "runs")),
+        (True, st.Page(run.page, title="Run", url_path="run", visibility="hidden")),
+        (admin, listed(evals.page, "Evals", "checklist", "evals")),
+        (admin, listed(tools.page, "Tools", "handyman", "tools")),
+        (True, listed(memory.page, "Memory", "bookmark", "memory")),
+        (admin, listed(models.page, "Models", "neurology", "models")),
+        (admin and signed_in, listed(team.page, "Team", "group", "team")),
+        (signed_in, listed(team.account, name, "account_circle", "account")),
     ]
+    return [page for wanted, page in offered if wanted]
 
 
 def main() -> None:
     st.set_page_config("Stepglass", ICON, layout="wide", initial_sidebar_state=270)
     st.logo(LOGO, icon_image=ICON)
     st.html(STYLE)
-    pages = _pages()
+    try:
+        pages = _pages(session.home())
+    except StepglassError as refusal:
+        st.navigation(_pages(None), position="hidden")
+        return team.door(str(refusal)) if session.sign_in() else text.problem(str(refusal))
     page = st.navigation(pages, position="top")
     if destination := st.session_state.pop("destination", None):
         path, query = destination
-        st.switch_page(next(page for page in pages if page.url_path == path), query_params=query)
+        wanted = next((page for page in pages if page.url_path == path), pages[0])
+        st.switch_page(wanted, query_params=query)
     if toast := st.session_state.pop("toast", None):
         st.toast(text.label(toast), icon=":material/error:", duration="long")
     with session.reporting():
         page.run()
         if page.url_path:  # The chat draws its own, around the conversation that is open.
             sidebar.conversations(None)
+    return None

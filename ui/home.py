@@ -1,24 +1,44 @@
-"""The home folder, and the agent that its settings describe, for the app and command line alike."""
+"""The home folder, and the agent that its settings describe, for the app and command line alike.
 
+`Home()` reaches everything. A signed-in person gets `seen_by`, whose store holds only what they may
+see. Files and jobs are reached through a conversation, so that store guards them too.
+"""
+
+import copy
 import os
 import shutil
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from platformdirs import user_data_path
 
 from agent import Agent, Model, StepglassError
 from agent.commands import Commands, login_name
 from storage import Store
-from ui.settings import ModelChoice, SettingsFile, from_environment
+from ui import signin
+from ui.settings import ADMINS_ONLY, ModelChoice, Rules, SettingsFile, from_environment
 
 if TYPE_CHECKING:
     from agent.models.local import Progress
     from ui.toolbox import Toolbox
 
 OnProgress = Callable[["Progress"], None]
+
+
+class CommandsUnderApproval(Commands):
+    """For a team that requires approval: each risky call takes a decision of its own."""
+
+    def set_approval(self, conversation: str, on: bool) -> None:
+        if not on:
+            raise StepglassError("An administrator requires approval, so it stays on.")
+        super().set_approval(conversation, on)
+
+    def decide(self, *arguments: Any, always: bool = False, **named: Any) -> None:
+        if always:
+            raise StepglassError("An administrator requires approval of each call.")
+        super().decide(*arguments, **named)
 
 
 class Home:
@@ -29,18 +49,63 @@ class Home:
         self.evals = self.folder / "evals"
         self.settings = SettingsFile(self.folder / "settings.json")
         self.user = login_name()
+        self.signed_in = False
+        self.admin = True
+        self._whole = self
+        self._views: dict[tuple[str, bool], Home] = {}
         self._models: dict[tuple[ModelChoice, str | None], Model] = {}
 
     @cached_property
     def store(self) -> Store:
         url = os.environ.get("STEPGLASS_DATABASE_URL")
-        return Store(url or self.folder / "stepglass.db")
+        return Store(url or self.folder / "stepglass.db", self.folder)
 
     @cached_property
     def toolbox(self) -> "Toolbox":
         from ui.toolbox import Toolbox  # Listing runs should not pay for loading the tools.
 
         return Toolbox(self.folder, self.settings, self.store.memories)
+
+    def seen_by(self, user: str, admin: bool = False) -> "Home":
+        """One person's view. Models and tools are shared."""
+        if (user, admin) not in self._views:
+            view = copy.copy(whole := self._whole)
+            view.user, view.admin, view.signed_in = user, admin, True
+            view.store, view.toolbox = whole.store.seen_by(user, admin), whole.toolbox
+            view.settings = SettingsFile(whole.settings.path, writable=admin)
+            self._views.setdefault((user, admin), view)
+        return self._views[user, admin]
+
+    @property
+    def own(self) -> "Home":
+        """Without what an administrator sees of other people."""
+        return self.seen_by(self.user) if self.signed_in else self
+
+    def of_owner(self, conversation: str) -> "Home":
+        """The view that the conversation's runs work in, whoever lets them go on."""
+        return self.seen_by(self.store.conversation(conversation).owner) if self.signed_in else self
+
+    def owns(self, conversation: str) -> bool:
+        return self.of_owner(conversation).user == self.user
+
+    def require_owner(self, conversation: str) -> None:
+        if not self.owns(conversation):
+            raise StepglassError("Only the conversation's owner can do that.")
+
+    def require_admin(self) -> None:
+        if not self.admin:
+            raise StepglassError(ADMINS_ONLY)
+
+    def workspace(self, conversation: str, to_change: bool = False) -> Path:
+        """The folder of a conversation's files and attachments."""
+        (self.require_owner if to_change else self.of_owner)(conversation)
+        return self.workspaces / conversation
+
+    def sign_in(self) -> signin.SignIn | None:
+        return signin.read(self.folder)
+
+    def rules(self) -> Rules:
+        return self.settings.read().rules if self.signed_in or self.sign_in() else Rules()
 
     def choices(self) -> list[ModelChoice]:
         """The models that are set up. The first is the default."""
@@ -83,14 +148,15 @@ class Home:
         """Slow the first time: it may download and start a model, and start MCP servers."""
         settings = self.settings.read()
         tools, policy = self.toolbox.switched_on()
-        return Agent(
+        agent = Agent(
             self.model(self.choice(conversation), progress),
             tools,
             self.store,
             settings.max_steps,
+            approval=self.rules().require_approval or None,
             policy=policy,
             instructions=settings.instructions,
-            max_tokens=settings.max_tokens,
+            max_tokens=self._token_budget(settings.max_tokens),
             max_cost=settings.max_cost,
             max_seconds=settings.max_seconds,
             workspaces=self.workspaces,
@@ -98,20 +164,41 @@ class Home:
             user=self.user,
             review=settings.review,
         )
+        if self.signed_in:
+            rules = settings.rules
+            agent.admission = partial(
+                self.store.admission, self.user, rules.concurrent_runs, rules.daily_tokens
+            )
+        return agent
 
     def commands(self, with_tools: bool = False) -> Commands:
         """What can be done with no model. Previews, edits and "Always" need the tools."""
         tools = self.toolbox.switched_on()[0] if with_tools else ()
-        return Commands(
+        kind = CommandsUnderApproval if self.rules().require_approval else Commands
+        return kind(
             tools, self.store, workspaces=self.workspaces, secrets=self.secrets(), user=self.user
         )
 
     def secrets(self) -> list[str]:
-        keys = self.settings.read().keys.values()
+        keys = list(self.settings.read().keys.values())
+        if sign_in := self.sign_in():
+            keys += [sign_in.oidc_client_secret, sign_in.cookie_secret]
         return [*keys, os.environ.get("OPENAI_API_KEY", ""), *self.toolbox.servers.secrets()]
 
+    def require_deletable(self, conversation: str) -> None:
+        self.require_owner(conversation)
+        if self.rules().forbid_deleting:
+            raise StepglassError("An administrator has forbidden deleting conversations.")
+
     def delete(self, conversation: str) -> None:
+        self.require_deletable(conversation)
         for run in self.store.runs(conversation, limit=1):
             self.commands().stop(run.id)
         self.store.delete(conversation, by=self.user)
         shutil.rmtree(self.workspaces / conversation, ignore_errors=True)
+
+    def _token_budget(self, for_a_run: int | None) -> int | None:
+        if not (self.signed_in and (daily := self.rules().daily_tokens)):
+            return for_a_run
+        left = max(daily - self.store.tokens_today(self.user), 1)  # 0 would mean no limit.
+        return min(left, for_a_run or left)

@@ -1,9 +1,5 @@
-"""Serves the app to this machine's browser, and to no other machine or web page.
+"""Starts the server. With no sign-in, whoever reaches it can approve a call: so, loopback only."""
 
-The app has no login, so whoever reaches it can approve a call.
-"""
-
-import ipaddress
 import os
 import socket
 import sys
@@ -14,31 +10,17 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import streamlit as st
-from starlette.datastructures import Headers, MutableHeaders
 from starlette.middleware import Middleware
-from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from streamlit import config
 
 from agent import StepglassError
 from agent.attachments import MAX_BYTES
 from agent.attachments.formats import MB
-from ui import app, session, text
+from ui import app, session, signin, text
+from ui.guard import Guard, Transfers, is_loopback
 from ui.worker import sentence
-
-HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self' data: blob:; script-src 'self' 'unsafe-inline' 'unsafe-eval' blob:; "
-        "style-src 'self' 'unsafe-inline'; object-src 'none'; base-uri 'self'; "
-        "form-action 'self'; frame-ancestors 'none'"
-    ),
-    "Referrer-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-    "X-DNS-Prefetch-Control": "off",  # Looking up a link's host would already send its name out.
-}
 
 
 def serve(host: str = "127.0.0.1", port: int = 8501) -> None:
@@ -61,52 +43,11 @@ def set_up() -> dict[str, Any]:
     return _hooks()
 
 
-class Guard:
-    """Refuses a request made under another name (DNS rebinding) or by another site's page."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(HEADERS)
-            await send(message)
-
-        if scope["type"] == "lifespan" or _is_ours(Headers(scope=scope)):
-            await self.app(scope, receive, send_with_headers)
-        elif scope["type"] == "websocket":
-            await send({"type": "websocket.close"})
-        else:
-            refusal = PlainTextResponse("Open Stepglass at localhost, in a tab of its own.", 403)
-            await refusal(scope, receive, send)
-
-
-def _is_ours(headers: Headers) -> bool:
-    host = headers.get("host", "")
-    try:
-        name = urlsplit(f"//{host}").hostname or ""
-    except ValueError:
-        return False
-    return _is_loopback(name) and headers.get("origin") in (
-        None,
-        f"http://{host}",
-        f"https://{host}",
-    )
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
 def _check_host(host: str) -> None:
-    if not _is_loopback(host):
+    if not (session.sign_in() or is_loopback(host)):
         raise StepglassError(
-            f"Stepglass has no login, so it will not listen on {host}. "
-            "Use 127.0.0.1, and an SSH tunnel to reach it from another machine."
+            f"Sign-in is not set up, so Stepglass will not listen on {host}. Use 127.0.0.1, or "
+            f"write {session.shared().home.folder / signin.FILE} as docs/deployment.md shows."
         )
 
 
@@ -133,18 +74,26 @@ def _options() -> dict[str, Any]:
 
 
 def _hooks() -> dict[str, Any]:
-    return {"middleware": [Middleware(Guard)], "lifespan": _lifespan, "on_script_error": _explain}
+    sign_in = session.sign_in()
+    middleware = [Middleware(Guard, sign_in)]
+    hooks = {"middleware": middleware, "lifespan": _lifespan, "on_script_error": _explain}
+    if sign_in:
+        middleware.append(Middleware(Transfers, sign_in))
+        return hooks | {"secrets": {"auth": sign_in.for_streamlit()}}
+    return hooks
 
 
 @asynccontextmanager
 async def _lifespan(_: st.App) -> AsyncIterator[None]:
     host, port = config.get_option("server.address"), config.get_option("server.port")
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    if sign_in := session.sign_in():
+        url = sign_in.origin
     print(f"Stepglass is at {url} (Ctrl-C ends it).", flush=True)
     has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
     if has_screen and sys.stdout.isatty():
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-    worker = session.worker()
+    worker = session.shared()
     with suppress(StepglassError):  # The pages say what is wrong with the store.
         worker.home.store.indexer.keep_up()
     yield

@@ -1,6 +1,9 @@
-"""What every page shares: the home folder, the worker, and ways to move about and to report."""
+"""What every page shares: the home folder, the worker, and ways to move about and to report.
 
-from collections.abc import Callable, Iterator
+With sign-in, `home()` and `worker()` are the visitor's own views, and each call checks the visitor.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -10,16 +13,47 @@ import streamlit as st
 from agent import StepglassError
 from ui import text
 from ui.home import Home
+from ui.signin import SignIn
 from ui.worker import Worker
 
 
 @cache
-def worker() -> Worker:
+def shared() -> Worker:
+    """The server's own, which reaches everything. It is not for pages."""
     return Worker(Home())
 
 
+@cache
+def sign_in() -> SignIn | None:
+    """As it was when the server started."""
+    return shared().home.sign_in()
+
+
+def admit(claims: Mapping[str, Any]) -> Home:
+    everything = shared().home
+    now = everything.sign_in()
+    if bool(now) != bool(sign_in()):
+        raise StepglassError("Sign-in has been set up or removed. Stepglass must be started again.")
+    if not now:
+        return everything
+    user = now.admit(claims)
+    return everything.seen_by(user, now.is_admin(user))
+
+
 def home() -> Home:
-    return worker().home
+    return admit(st.user if sign_in() else {})
+
+
+def worker() -> Worker:
+    return shared().seen_from(home())
+
+
+def still(known: Home) -> bool:
+    """Whether the visitor has the rights that they had when the page was drawn."""
+    try:
+        return home() is known
+    except StepglassError:
+        return False
 
 
 def go(page: str = "", **query: str) -> None:
@@ -37,10 +71,12 @@ def keep(key: str, value: object) -> None:
 
 def action(function: Callable[..., object], *arguments: Any, **named: Any) -> Callable[[], None]:
     """A callback whose failure is a toast. Streamlit can fire it twice, which must do no harm."""
+    drawn_for = home()
 
     def callback() -> None:
         try:
-            function(*arguments, **named)
+            if still(drawn_for):
+                function(*arguments, **named)
         except StepglassError as error:
             keep("toast", str(error))
 
@@ -68,9 +104,12 @@ def close_dialog() -> None:
 def show_dialog(name: str, title: str, body: Callable[..., None], wide: bool = False) -> None:
     wanted, arguments = st.session_state.get("dialog", ("", ()))
     if wanted == name:
+        drawn_for = home()
 
         @st.dialog(title, width="medium" if wide else "small", on_dismiss=close_dialog)
         def dialog() -> None:
+            if not still(drawn_for):
+                st.rerun()
             with reporting():
                 body(*arguments)
 

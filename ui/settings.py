@@ -15,6 +15,7 @@ from agent.approval import Policy
 from agent.models.model import default_url
 
 BUILT_IN = "local"
+ADMINS_ONLY = "Only an administrator can do that."
 
 
 class ModelChoice(Struct, frozen=True, omit_defaults=True):
@@ -35,6 +36,15 @@ class ModelChoice(Struct, frozen=True, omit_defaults=True):
         return None if self.name == BUILT_IN else self.name
 
 
+class Rules(Struct, frozen=True, omit_defaults=True):
+    """What administrators set for a team. The limits are for each person."""
+
+    require_approval: bool = False
+    forbid_deleting: bool = False
+    concurrent_runs: int | None = None
+    daily_tokens: int | None = None
+
+
 class Settings(Struct, omit_defaults=True):
     models: list[ModelChoice] = []  # the first is the default
     keys: dict[str, str] = {}  # by base URL, so that a key can go nowhere else
@@ -48,11 +58,13 @@ class Settings(Struct, omit_defaults=True):
     max_tokens: int | None = None
     max_cost: float | None = None
     max_seconds: float | None = None
+    rules: Rules = Rules()
 
 
 class SettingsFile:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, writable: bool = True) -> None:
         self.path = path
+        self.writable = writable
 
     def read(self) -> Settings:
         try:
@@ -67,6 +79,8 @@ class SettingsFile:
     @contextmanager
     def change(self) -> Iterator[Settings]:
         """Saves what the block does to the settings."""
+        if not self.writable:
+            raise StepglassError(ADMINS_ONLY)
         with writing(self.path), FileLock(f"{self.path}.lock", mode=0o600):
             yield (settings := self.read())
             write_privately(self.path, msgspec.json.format(msgspec.json.encode(settings)))

@@ -4,6 +4,7 @@ Memory holds only what the store cannot: text as it streams, and a message that 
 yet. A job is dropped when it ends, unless it failed and the user has yet to deal with that.
 """
 
+import copy
 import logging
 import threading
 from collections.abc import Callable, Sequence
@@ -32,6 +33,7 @@ class Job:
     message: str = ""  # until it is recorded
     uploads: list[Upload] = field(default_factory=list)  # until they are read
     run: str = ""
+    owner: str = ""
     doing: str = ""  # what holds it up before the run starts
     fraction: float | None = None
     error: str = ""
@@ -72,20 +74,37 @@ class Job:
                 self.events += 1
 
 
+@dataclass
+class _Preparation:
+    job: Job = field(default_factory=lambda: Job(over=True))
+    model: ModelChoice | None = None
+
+
 class Worker:
     """One job at a time for each conversation, and one that gets the default model ready."""
 
     def __init__(self, home: Home) -> None:
         self.home = home
-        self.preparing = Job(over=True)
-        self._prepared: ModelChoice | None = None
+        self._preparation = _Preparation()
         self._jobs: dict[str, Job] = {}
         self._lock = threading.RLock()
 
+    def seen_from(self, home: Home) -> "Worker":
+        """The same worker, with one person's rights."""
+        view = copy.copy(self)
+        view.home = home
+        return view
+
+    @property
+    def preparing(self) -> Job:
+        return self._preparation.job
+
     def job(self, conversation: str | None) -> Job | None:
-        return self._jobs.get(conversation or "")
+        job = self._jobs.get(conversation or "")
+        return job if job and (self.home.admin or job.owner == self.home.user) else None
 
     def send(self, conversation: str, message: str, uploads: Sequence[Upload] = ()) -> None:
+        self.home.require_owner(conversation)
         with self._lock:
             if (other := self.job(conversation)) and other.working:
                 if message and message == other.message:
@@ -94,14 +113,17 @@ class Worker:
             self._begin(conversation, Job(message, list(uploads)))
 
     def resume(self, conversation: str, run: str) -> None:
+        """Another person's run is resumed only to act on a decision, and then as its owner."""
+        may = self.home.owns(conversation) or self.home.store.summary(run).status == "waiting"
         with self._lock:
             if (other := self.job(conversation)) and other.working:
                 other.again = True
-            else:
+            elif may:
                 self._begin(conversation, Job(run=run))
 
     def retry(self, conversation: str) -> None:
         """Starts a failed job anew."""
+        self.home.require_owner(conversation)
         with self._lock:
             if (failed := self.job(conversation)) and failed.error:
                 self._begin(conversation, Job(failed.message, list(failed.uploads), failed.run))
@@ -121,6 +143,7 @@ class Worker:
             self.home.commands().stop(run.id)
 
     def delete(self, conversation: str) -> None:
+        self.home.require_deletable(conversation)
         self.stop(conversation)
         self.home.delete(conversation)
         self._jobs.pop(conversation, None)
@@ -129,13 +152,14 @@ class Worker:
         """Downloads, starts and warms up the default model, once for each model."""
         choice = self.home.choice()
         with self._lock:
-            if choice == self._prepared and not (again and self.preparing.error):
+            if choice == self._preparation.model and not (again and self.preparing.error):
                 return
             self.preparing.error = "Another model was chosen."
-            self._prepared, self.preparing = choice, Job()
+            self._preparation.model, self._preparation.job = choice, Job()
             _spawn(self.preparing, self._prepare)
 
     def pause(self) -> None:
+        self.home.require_admin()
         self.preparing.error = "Paused. The download will go on from where it stopped."
 
     def close(self) -> None:
@@ -151,8 +175,10 @@ class Worker:
             agent.warm_up()
 
     def _begin(self, conversation: str, job: Job) -> None:
+        owners = self.seen_from(self.home.of_owner(conversation))
+        job.owner = owners.home.user
         self._jobs[conversation] = job
-        _spawn(job, lambda job: self._work(conversation, job))
+        _spawn(job, lambda job: owners._work(conversation, job))
 
     def _work(self, conversation: str, job: Job) -> None:
         self._attach(conversation, job)
@@ -171,7 +197,7 @@ class Worker:
         while job.uploads:
             name, content = job.uploads[0]
             job.report(f"Reading {name}")
-            attachment = attach(self.home.workspaces / conversation, name, content)
+            attachment = attach(self.home.workspace(conversation), name, content)
             self.home.commands().announce(conversation, attachment.name, attachment.description)
             del job.uploads[0]
             job.events += 1

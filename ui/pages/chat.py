@@ -1,5 +1,6 @@
 """The conversation on the left and the selected run's trace on the right. The URL names both."""
 
+from contextlib import suppress
 from functools import partial
 
 import streamlit as st
@@ -12,7 +13,7 @@ from ui import session, text
 from ui.pages import models
 from ui.widgets import attachments, export, files, links, retries, sidebar, trace, turn
 from ui.widgets.live import Live
-from ui.worker import Job, Upload
+from ui.worker import Job, Upload, Worker
 
 PAGE = 10  # turns drawn at first; the latest ones
 SUGGESTIONS = {
@@ -40,7 +41,7 @@ def page() -> None:
 def _draw(head: DeltaGenerator, right: DeltaGenerator) -> None:
     worker, conversation = session.worker(), _conversation()
     worker.prepare()
-    live = Live(partial(_look, conversation), partial(_glance, conversation))
+    live = Live(partial(_look, conversation), partial(_glance, worker, conversation))
     job = worker.job(conversation)
     runs, more = _runs(conversation) if conversation else ([], False)
     selected = _selected(conversation, runs)
@@ -56,7 +57,8 @@ def _draw(head: DeltaGenerator, right: DeltaGenerator) -> None:
     with right:
         _trace(selected, job, live)
     sidebar.conversations(conversation)
-    sidebar.settings(conversation)
+    if not _is_anothers(conversation):
+        sidebar.settings(conversation)
     attachments.dialog()
     retries.dialog()
     live.watch(busy=bool(job and job.working))
@@ -72,11 +74,15 @@ def _conversation() -> str | None:
     return None
 
 
+def _is_anothers(conversation: str | None) -> bool:
+    return bool(conversation and not session.home().owns(conversation))
+
+
 def _look(conversation: str | None) -> object:
-    store = session.home().store
-    latest = [(row.id, row.title) for row in store.conversations(limit=1)]
+    store, own = session.home().store, session.home().own.store
+    latest = [(row.id, row.title) for row in own.conversations(limit=1)]
     under_way = sidebar.unfinished()
-    interrupted = "running" in under_way.values() and [run.id for run in store.interrupted()]
+    interrupted = "running" in under_way.values() and [run.id for run in own.interrupted()]
     try:
         length = store.conversation(conversation).length if conversation else 0
     except NotFound:
@@ -84,8 +90,7 @@ def _look(conversation: str | None) -> object:
     return latest, under_way, interrupted, length
 
 
-def _glance(conversation: str | None) -> object:
-    worker = session.worker()
+def _glance(worker: Worker, conversation: str | None) -> object:
     job, preparing = worker.job(conversation), worker.preparing
     model = preparing.error or (preparing.working and bool(preparing.doing))
     return model, job and (id(job), job.events, job.working)
@@ -111,7 +116,11 @@ def _selected(conversation: str | None, runs: list[Run]) -> Run | None:
 def _message_box(place: DeltaGenerator) -> None:
     if draft := st.session_state.pop("draft", None):
         st.session_state["message"] = draft
-    if sent := place.chat_input("Message the agent", key="message", accept_file="multiple"):
+    closed = False
+    with suppress(StepglassError):  # The rest of the page says what is wrong.
+        closed = _is_anothers(st.query_params.get("conversation"))
+    hint = "Only its owner can write in this conversation" if closed else "Message the agent"
+    if sent := place.chat_input(hint, key="message", accept_file="multiple", disabled=closed):
         _send(sent.text, [(file.name, file) for file in sent.files])
 
 
@@ -134,6 +143,9 @@ def _head(conversation: str | None, runs: list[Run], job: Job | None) -> None:
     text.title(title or sidebar.UNTITLED)
     if not conversation:
         return
+    if _is_anothers(conversation):
+        owner = text.label(session.home().of_owner(conversation).user)
+        st.badge(owner, icon=":material/person:", color="gray")
     files.menu(conversation)
     last = runs[-1] if runs else None
     if last:
@@ -187,7 +199,7 @@ def _interrupted() -> None:
         session.worker().resume(conversation, run)
         session.go(conversation=conversation)
 
-    for run in session.home().store.interrupted()[:PAGE]:
+    for run in session.home().own.store.interrupted()[:PAGE]:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             st.markdown(
                 f"{trace.STATUSES['interrupted']} {text.label(run.message, 60)}", width="stretch"

@@ -11,8 +11,10 @@ from ui.widgets.live import Live, activity
 def welcome() -> None:
     with st.container(key="narrow"):
         text.title("Welcome to Stepglass")
+        if not session.home().admin:
+            return text.notice("No model is set up yet. Ask an administrator to choose one.")
         text.caption("An agent whose every step you can watch and approve. First, choose a model.")
-        _add()
+        return _add()
 
 
 def page() -> None:
@@ -36,13 +38,15 @@ def readiness(live: Live) -> None:
             text.problem(job.error)
             with st.container(horizontal=True, gap="xsmall"):
                 st.button("Try again", on_click=session.action(worker.prepare, again=True))
-                st.button("Choose another model", on_click=session.go, args=["models"])
+                if worker.home.admin:
+                    st.button("Choose another model", on_click=session.go, args=["models"])
     elif job.working and job.doing:
         with st.container(border=True):
             live.show(lambda: activity(job))
             with st.container(horizontal=True, vertical_alignment="center"):
                 text.caption("You can ask already, or close this tab: it goes on.")
-                st.button("Pause", on_click=worker.pause, size="small")
+                if worker.home.admin:
+                    st.button("Pause", on_click=session.action(worker.pause), size="small")
 
 
 def _add() -> None:

@@ -33,7 +33,8 @@ def page() -> None:
     root, imported = run.lineage[-1], store.conversation(conversation).imported
     _head(root, imported)
     if other := st.query_params.get("with"):
-        comparison.side_by_side(root, store.run(other))
+        with session.reporting():
+            comparison.side_by_side(root, store.run(other))
     else:
         _body(run, imported)
     session.show_dialog("fork", "Fork from this step", fork.form, wide=True)

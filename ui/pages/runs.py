@@ -31,7 +31,8 @@ def page() -> None:
                 args=("view", "Inbox"),
                 type="tertiary",
             )
-    tabs = st.tabs(list(VIEWS), key="view", on_change="rerun", bind="query-params")
+    names = [name if name != "Audit" or session.home().admin else "Import" for name in VIEWS]
+    tabs = st.tabs(names, key="view", on_change="rerun", bind="query-params")
     for tab, draw in zip(tabs, VIEWS.values(), strict=True):
         if tab.open:
             with tab, session.reporting():

@@ -10,7 +10,6 @@ from ui.settings import Settings, write_privately
 from ui.toolbox import key_of
 
 DEFAULT = "default"
-POLICIES = [DEFAULT, "allow", "ask", "deny"]
 NO_SERVERS = '{\n  "mcpServers": {}\n}\n'
 EXAMPLE = '{"mcpServers": {"time": {"command": "uvx", "args": ["mcp-server-time"]}}}'
 
@@ -51,6 +50,7 @@ def _tool(source: Source, tool: Tool, settings: Settings) -> None:
     key = key_of(source, tool)
     on = st.session_state[f"on-{key}"] = key not in settings.switched_off
     policy = st.session_state[f"policy-{key}"] = settings.policy.get(key, DEFAULT)
+    offered = [DEFAULT, "allow", "ask", *["ask another"] * session.home().signed_in, "deny"]
     risk = ":green-badge[safe]" if tool.risk == "safe" else ":orange-badge[risky]"
     with st.container(horizontal=True, vertical_alignment="center", key=f"tool-{key}"):
         with st.container(gap=None):
@@ -62,7 +62,7 @@ def _tool(source: Source, tool: Tool, settings: Settings) -> None:
             text.caption(tool.description)
         st.segmented_control(
             f"Policy for {text.label(tool.name)}",
-            list(dict.fromkeys([*POLICIES, policy])),
+            list(dict.fromkeys([*offered, policy])),
             required=True,
             format_func=str.capitalize,
             key=f"policy-{key}",
@@ -99,8 +99,10 @@ def _servers() -> None:
         content = st.text_area("mcp.json", saved, 260)
         with st.container(horizontal=True, gap="xsmall"):
             save = st.form_submit_button("Save the servers", type="primary")
-            st.form_submit_button("Reconnect", on_click=home.toolbox.servers.reconnect)
+            reconnect = session.action(home.toolbox.servers.reconnect)
+            st.form_submit_button("Reconnect", on_click=reconnect)
         if save:
+            home.require_admin()
             mcp.parse(content)
             write_privately(path, content.encode())
             text.notice("Saved.", "good")

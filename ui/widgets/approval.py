@@ -27,18 +27,35 @@ def card(run: Run, pending: Pending) -> None:
         if pending.unknown:
             st.markdown(f":material/help: **Did {name} take effect?**")
             text.caption(f"{pending.unknown} Check, then say what to do.")
+            _second_person(pending)
             values.arguments(pending.arguments, pending.id, whole=True)
             return _unknown(run, pending)
         st.markdown(f":material/shield: **Allow {name}?**")
         if pending.run not in ("", run.id):
             text.caption("A sub-agent asks.")
-        if pending.not_by:
-            text.caption(f"Someone other than {pending.not_by} must approve this.")
+        _second_person(pending)
         mode = st.session_state.get(f"mode-{pending.id}")
         if mode == "edit" and tool:
             return _edit(run, pending, tool)
         _effect(commands, run, pending)
         return _deny(run, pending) if mode == "deny" else _choices(run, pending, tool)
+
+
+def _may_approve(pending: Pending) -> bool:
+    return pending.not_by != session.home().user
+
+
+def _second_person(pending: Pending) -> None:
+    if not _may_approve(pending):
+        where = " It waits in the administrators' inbox." * session.home().signed_in
+        text.notice(f"This call needs a second person's approval.{where}", "warning")
+    elif pending.not_by:
+        text.caption(f"{pending.not_by} asked for this, and needs a second person's approval.")
+
+
+def _may_allow_always(run: Run, pending: Pending) -> bool:
+    home = session.home()
+    return home.owns(run.conversation) and not (pending.not_by or home.rules().require_approval)
 
 
 def _effect(commands: Commands, run: Run, pending: Pending) -> None:
@@ -58,13 +75,13 @@ def _effect(commands: Commands, run: Run, pending: Pending) -> None:
 def _choices(run: Run, pending: Pending, tool: Tool | None) -> None:
     decide, id = partial(session.action, _decide, run, pending), pending.id
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        st.button(
-            "Approve", f"approve-{id}", on_click=decide(), type="primary", icon=":material/check:"
-        )
-        if tool and (pending.arguments or tool.parameters.get("properties")):
-            st.button("Edit", f"edit-{id}", on_click=_mode(id, "edit"), icon=":material/edit:")
+        if _may_approve(pending):
+            icon = ":material/check:"
+            st.button("Approve", f"approve-{id}", on_click=decide(), type="primary", icon=icon)
+            if tool and (pending.arguments or tool.parameters.get("properties")):
+                st.button("Edit", f"edit-{id}", on_click=_mode(id, "edit"), icon=":material/edit:")
         st.button("Deny", f"deny-{id}", on_click=_mode(id, "deny"), icon=":material/close:")
-        if tool:
+        if tool and _may_allow_always(run, pending):
             scope = text.label(scope_of(tool, pending.arguments))
             label = f"Always in this conversation :gray[({scope})]"
             always = decide(always=True)
@@ -75,7 +92,8 @@ def _unknown(run: Run, pending: Pending) -> None:
     decide, id = partial(session.action, _decide, run, pending), pending.id
     with st.container(horizontal=True, gap="xsmall"):
         st.button("It happened", f"happened-{id}", on_click=decide(happened=True))
-        st.button("Run it again", f"again-{id}", on_click=decide())
+        if _may_approve(pending):
+            st.button("Run it again", f"again-{id}", on_click=decide())
         st.button("Skip it", f"skip-{id}", on_click=decide(approve=False))
 
 

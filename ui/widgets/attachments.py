@@ -49,7 +49,7 @@ def dialog() -> None:
 
 
 def _folder(conversation: str) -> Path:
-    return session.home().workspaces / conversation
+    return session.home().workspace(conversation)
 
 
 def _size(attachment: Attachment) -> str:
@@ -76,8 +76,9 @@ def _details(conversation: str, name: str) -> None:
         values.clipped(excerpt.page, "excerpt")
     if attachment.notes:
         text.caption("\n".join(attachment.notes))
-    with st.expander("Correct how it was read", bool(attachment.doubts)):
-        _correction(conversation, attachment)
+    if session.home().owns(conversation):
+        with st.expander("Correct how it was read", bool(attachment.doubts)):
+            _correction(conversation, attachment)
 
 
 def _correction(conversation: str, attachment: Attachment) -> None:
@@ -96,7 +97,8 @@ def _correction(conversation: str, attachment: Attachment) -> None:
                 )
         if st.form_submit_button("Read it again", type="primary"):
             with session.reporting(), st.spinner("Reading"):
-                again = reread(_folder(conversation), attachment.name, Options(**now))
+                folder = session.home().workspace(conversation, to_change=True)
+                again = reread(folder, attachment.name, Options(**now))
                 session.home().commands().announce(conversation, again.name, again.description)
                 st.rerun()
 

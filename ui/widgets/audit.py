@@ -9,8 +9,9 @@ from ui.export import import_export
 
 def audit() -> None:
     with st.container(key="audit"):
-        with st.form("verify"), session.reporting():
-            _verify()
+        if session.home().admin:
+            with st.form("verify"), session.reporting():
+                _verify()
         with st.form("import", clear_on_submit=True), session.reporting():
             _import()
 

@@ -40,22 +40,24 @@ def menu(conversation: str) -> None:
 
 
 def versions(conversation: str, call: Call) -> None:
-    folder = session.home().workspaces / conversation
-    for number, version in enumerate(workspace.overwritten(folder, call.id)):
+    home = session.home()
+    for number, version in enumerate(workspace.overwritten(home.workspace(conversation), call.id)):
         key = f"{call.id}-{number}"
         before = f"restore {number}" if number else "this call"
         text.caption(f"{version.path} as it was before {before}")
         with st.container(horizontal=True, gap="xsmall"):
             download("Download", version.copy.read_bytes, version.copy.name, f"version-{key}")
-            if st.button("Restore", f"restore-{key}", icon=":material/history:", size="small"):
+            if home.owns(conversation) and st.button(
+                "Restore", f"restore-{key}", icon=":material/history:", size="small"
+            ):
                 with session.reporting():
-                    workspace.restore(folder, call.id, number)
+                    workspace.restore(home.workspace(conversation, to_change=True), call.id, number)
                     st.toast(f"Restored {text.label(version.path)}")
                     st.rerun()
 
 
 def _workspace(conversation: str) -> Path:
-    return session.home().workspaces / conversation / "files"
+    return session.home().workspace(conversation) / "files"
 
 
 def _download(root: Path, file: Path, key: str) -> None:

@@ -46,6 +46,8 @@ def runs() -> None:
             "Tokens": [row.tokens for row in rows],
             "Seconds": [row.seconds for row in rows],
         }
+        if session.home().signed_in and session.home().admin:
+            columns = {"Started": [], "Who": [row.started_by for row in rows]} | columns
         _table(columns, [{"run": row.id} for row in rows], "Runs")
 
 

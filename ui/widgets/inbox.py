@@ -35,8 +35,8 @@ def inbox() -> None:
 
 
 def _rows() -> list[RunRow]:
-    store = session.home().store
-    return _own([*store.runs(status="waiting"), *store.interrupted()])
+    home = session.home()
+    return _own([*home.store.runs(status="waiting"), *home.own.store.interrupted()])
 
 
 def _own(rows: list[RunRow]) -> list[RunRow]:
@@ -47,10 +47,11 @@ def _entry(run: Run) -> None:
     with st.container(key=f"inbox-{run.id}", gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
             status = trace.STATUSES[trace.status_of(run)]
-            since = f":gray[· {text.label(text.moment(run.started.at))}]"
+            who = "" if session.home().owns(run.conversation) else f"{run.started.by}, "
+            since = f":gray[· {text.label(who + text.moment(run.started.at))}]"
             st.markdown(f"{status} {text.label(run.message, 70)} {since}", width="stretch")
             if not (run.pending or session.worker().job(run.conversation)):
-                resume = partial(_resume, run)
+                resume = session.action(_resume, run)
                 st.button("Resume", f"resume-{run.id}", on_click=resume, size="small")
             chat = partial(session.go, conversation=run.conversation)
             st.button("Open chat", f"chat-{run.id}", on_click=chat, type="tertiary")

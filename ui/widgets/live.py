@@ -11,7 +11,7 @@ from contextlib import suppress
 import streamlit as st
 
 from agent import StepglassError
-from ui import text
+from ui import session, text
 from ui.worker import Job
 
 # In seconds.
@@ -38,10 +38,12 @@ class Live:
 
     def watch(self, busy: bool) -> None:
         """The last thing that a page does."""
-        drawing, query = True, st.query_params.to_dict()
+        drawing, query, home = True, st.query_params.to_dict(), session.home()
 
         @st.fragment(run_every=BUSY_TICK if busy or self._slots else IDLE_TICK)
         def tick() -> None:
+            if not session.still(home):
+                st.rerun()
             for slot in self._slots:
                 slot.place()
             if not drawing and (self._store_changed() or self._paint()):

@@ -66,6 +66,7 @@ def _describe(source: str | None) -> local.Needs:
 
 def _endpoint(url: str) -> None:
     """Each field's identity holds the URL, so what was typed for one endpoint stays with it."""
+    session.home().require_admin()
     saved = session.home().settings.read().keys.get(url, "")
     hint = (
         "Saved. Type here to replace it." if saved else "" if is_hosted(url) else "If it needs one"

@@ -27,13 +27,16 @@ class Setup:
 def begin() -> str:
     """Makes a conversation with the settings that were chosen for it."""
     conversation = session.home().commands().new_conversation()
-    _save(conversation, Setup(), st.session_state.pop("setup", Setup()))
+    setup = st.session_state.pop("setup", Setup())
+    if session.home().rules().require_approval:  # It may be so since the toggle was turned off.
+        setup = replace(setup, approval=True)
+    _save(conversation, Setup(), setup)
     return conversation
 
 
 def unfinished() -> dict[str, str]:
     """The conversations that have a run under way, with its status."""
-    store = session.home().store
+    store = session.home().own.store
     return {run.conversation: status for status in MARKS for run in store.runs(status=status)}
 
 
@@ -51,7 +54,7 @@ def conversations(current: str | None) -> None:
             label_visibility="collapsed",
             live=True,
         )
-        rows = session.home().store.conversations(words.strip(), shown + 1)
+        rows = session.home().own.store.conversations(words.strip(), shown + 1)
         marks = unfinished()
         with st.container(key="conversations", gap=None):
             for day, group in groupby(rows[:shown], _day):
@@ -71,14 +74,17 @@ def settings(conversation: str | None) -> None:
     def toggled() -> None:
         _save(conversation, setup, replace(setup, approval=st.session_state["approval"]))
 
-    setup = _setup(conversation)
-    st.session_state["approval"] = setup.approval  # Another tab may have changed it.
+    setup, required = _setup(conversation), session.home().rules().require_approval
+    st.session_state["approval"] = setup.approval or required  # Another tab may have changed it.
     with st.sidebar.container(key="settings", gap="xxsmall"):
         st.toggle(
             "Ask before risky calls",
             key="approval",
             on_change=session.action(toggled),
-            help="For this conversation. Turning it off is recorded. A call that already waits "
+            disabled=required,
+            help="An administrator requires approval."
+            if required
+            else "For this conversation. Turning it off is recorded. A call that already waits "
             "goes on waiting, and denied tools stay denied.",
         )
         model = (setup.model or session.home().choice().id).partition(" at ")[0]
@@ -118,7 +124,7 @@ def _row(row: ConversationRow, mark: str, current: bool) -> None:
         if current:
             st.menu_button(
                 ":material/more_horiz:",
-                ["Rename", "Delete"],
+                ["Rename"] if session.home().rules().forbid_deleting else ["Rename", "Delete"],
                 key="conversation-menu",
                 on_click=chosen,
                 type="tertiary",

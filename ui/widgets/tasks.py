@@ -21,12 +21,15 @@ def saved_tasks() -> Path:
 
 
 def save_as_task(run: Run) -> None:
+    if not session.home().admin:
+        return
     opener = partial(session.open_dialog, f"task-{run.id}")
     st.button("Save as task", on_click=opener, icon=":material/checklist:", type="tertiary")
     session.show_dialog(f"task-{run.id}", "Save as task", partial(_form, run))
 
 
 def _form(run: Run) -> None:
+    session.home().require_admin()
     if st.session_state.get("task-saved") == run.id:
         text.notice("Saved. To run your saved tasks:", "good")
         return text.code(f'stepglass eval "{saved_tasks()}"')
@@ -56,7 +59,7 @@ def _task(run: Run, answer: list[str], tools: list[str], allow: list[str]) -> Ta
     folder = saved_tasks().parent / run.id
     for name in names:
         with writing(folder / name):
-            kept = _directory(home.workspaces / run.conversation, name)
+            kept = _directory(home.workspace(run.conversation), name)
             shutil.copy(_original(kept, name), folder / name)
     earlier = [each.message for each in runs[:-1]]
     files = [f"{run.id}/{name}" for name in names]

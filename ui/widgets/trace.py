@@ -176,7 +176,8 @@ def call_label(call: Call) -> str:
     if call.ended:
         parts.append(OUTCOMES[call.ended.outcome])
     elif call.waiting:
-        parts.append(":orange-badge[waiting for you]")
+        whom = "a second person" if call.asked and call.asked.not_by else "you"
+        parts.append(f":orange-badge[waiting for {whom}]")
     elif call.started:
         parts.append(":blue-badge[started]")
     return " ".join(parts)

@@ -118,7 +118,7 @@ def _standstill(run: Run, last: bool) -> None:
         decided = "The decision is recorded, and the run can go on."
         text.notice(INTERRUPTED if status == "interrupted" else decided, "warning")
         way_on = "Resume"
-    if way_on and last and not run.started.copied:
+    if way_on and last and not run.started.copied and session.home().owns(run.conversation):
         resume = session.action(session.worker().resume, run.conversation, run.id)
         icon = ":material/refresh:" if status == "failed" else ":material/play_arrow:"
         st.button(way_on, f"resume-{run.id}", on_click=resume, type="primary", icon=icon)
@@ -126,11 +126,13 @@ def _standstill(run: Run, last: bool) -> None:
 
 def _job_failure(conversation: str, job: Job) -> None:
     def take_back() -> None:
-        worker.dismiss(conversation)
+        session.worker().dismiss(conversation)
         session.keep("draft", job.message)
 
     worker = session.worker()
     text.problem(job.error)
+    if job.owner != worker.home.user:
+        return
     with st.container(horizontal=True, gap="xsmall"):
         retry = session.action(worker.retry, conversation)
         st.button("Retry", "retry-job", on_click=retry, type="primary", icon=":material/refresh:")

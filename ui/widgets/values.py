@@ -7,7 +7,8 @@ import streamlit as st
 
 from agent.events import Arguments, Observation
 from agent.tools.files import visible
-from ui import text
+from ui import session, text
+from ui.guard import download_type
 
 LONGEST = 20_000  # characters drawn at once; the whole can be downloaded
 SHORT = 80
@@ -63,12 +64,13 @@ def clipped(content: str, key: str, language: str = "text") -> None:
 
 
 def download(label: str, content: Any, name: str, key: str) -> None:
-    """`content` is a function, called on a click. The type keeps a browser from running a page."""
+    """`content` is a function, called on a click."""
+    home = session.home()
     st.download_button(
         label,
         content,
         name,
-        "application/octet-stream",
+        download_type(home.user if home.signed_in else None),
         key=key,
         icon=":material/download:",
         on_click="ignore",
