@@ -10,6 +10,9 @@ from agent.store import Store
 from agent.threads import in_background
 
 TICK = 0.1  # seconds
+LOOKS_A_SECOND = 50  # of all the watches in a process together, however many runs it has
+
+_watches: set["Watch"] = set()
 
 
 class Stopped(Exception):
@@ -27,10 +30,12 @@ class Watch:
         self._closed = threading.Event()
 
     def __enter__(self) -> "Watch":
+        _watches.add(self)
         in_background(self._keep)
         return self
 
     def __exit__(self, *error: object) -> None:
+        _watches.discard(self)
         self._closed.set()
 
     @property
@@ -48,7 +53,7 @@ class Watch:
             time.sleep(min(left, TICK))
 
     def _keep(self) -> None:
-        while not self._closed.wait(TICK):
+        while not self._closed.wait(max(TICK, len(_watches) / LOOKS_A_SECOND)):
             self.stopped = self.stopped or self._is_stopped()
             if (self.stopped or time.monotonic() > self.deadline) and (interrupt := self.interrupt):
                 interrupt()

@@ -86,7 +86,7 @@ def open_database(url: str | Path, home: Path | None = None) -> Database:
         from storage.postgres import Postgres
     except ImportError:
         raise StoreError(
-            "PostgreSQL needs its driver, so run `pip install 'stepglass[postgres]'`."
+            "PostgreSQL needs its driver, so run `pip install 'psycopg[binary]'`."
         ) from None
     return Postgres(str(url), home / KEY_FILE if home else None)
 
