@@ -3,6 +3,7 @@
 All of it is worked out from the record, with no request of its own.
 """
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ from agent.prompts import guided as prompts
 from agent.state import Call, Run, Step
 from agent.tools.tool import Tool
 
+BARE_NUMBER = re.compile(r"(?<![\w.,:/-])\d{2,}(?!\w|[.,:/-]\d)")
 LONGEST_ERROR = 300  # characters that are said again
 
 
@@ -113,7 +115,13 @@ def _doubt(answer: str, runs: Sequence[Run], tools: Tools) -> str:
 
     calls = list(runs[-1].calls.values())
     results = Source("\n".join(seen(call) for call in calls if succeeded(call)))
-    if values := [x.text for x in links(answer, [*sources_of(runs), results]) if not x.source]:
+    found = links(answer, [*sources_of(runs), results])
+    values = [link.text for link in found if not link.source]
+    # Links pass over a bare number in silence, but here a false alarm costs only a step.
+    for bare in BARE_NUMBER.finditer(answer):
+        if bare[0] not in results.text and not any(x.start <= bare.start() < x.end for x in found):
+            values.append(bare[0])
+    if values:
         return prompts.unsupported(values)
     if names := halfway(runs[-1].message, answer, calls, tools):
         return prompts.halfway(names)
