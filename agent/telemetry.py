@@ -140,7 +140,7 @@ def _chat(step: Step) -> Span:
     output = _messages("assistant", parts, "tool_call" if reply.calls else "stop")
     span = Span("chat", step.request.model, step.request.at, reply.at, attributes)
     span.content["gen_ai.output.messages"] = output
-    span.error, span.why = "unreadable" if reply.problem else "", reply.problem
+    span.error, span.why = "sent_back" if reply.problem and not reply.draft else "", reply.problem
     return span
 
 

@@ -44,12 +44,12 @@ def attach(
         format = formats.format_of(name)
         with _locks[folder], ExitStack() as undo:  # Locked, so that no table name is given twice.
             directory = _new_directory(folder, undo)
-            original = _original(directory, name)
-            _copy(source, original, format)
+            kept = _original(directory, name)
+            _copy(source, kept, format)
             others = [other for other in attachments(folder) if other.name != name]
             taken = {table.name for other in others for table in other.tables}
             attachment: Attachment = worker.call(
-                "reading.read", original, name, options, taken, limits=READING
+                "reading.read", kept, name, options, taken, limits=READING
             )
             _publish(folder, directory, attachment)
             undo.pop_all()
@@ -66,8 +66,12 @@ def attach(
 def reread(folder: Path, name: str, options: Options) -> Attachment:
     """Reads the kept copy again. If that fails, the earlier reading stays."""
     with _locks[folder]:
-        original = _original(_directory(folder, name), name)
-        return attach(folder, name, original, options)
+        return attach(folder, name, original(folder, name), options)
+
+
+def original(folder: Path, name: str) -> Path:
+    """The file as it was attached."""
+    return _original(_directory(folder, name), name)
 
 
 def copy(folder: Path, to: Path, names: Collection[str]) -> None:

@@ -18,7 +18,7 @@ from agent.evals.results import Report, Result, Subject, digest, read_report
 from agent.evals.scoring import faults
 from agent.evals.tasks import Task
 from agent.state import Run
-from agent.tools.plugins import _source as load_plugin
+from agent.tools.plugins import load_plugin
 from agent.tools.tool import Tool
 
 NOT_ALLOWED = "The task does not allow this tool."

@@ -85,10 +85,10 @@ _lock = threading.Lock()
 def load_plugins(folder: Path) -> list[Source]:
     """One source for each `*.py` in the folder, except names that start with `_` or `.`."""
     paths = [path for path in folder.glob("*.py") if not path.name.startswith(("_", "."))]
-    return [_source(path.absolute()) for path in sorted(paths)]
+    return [load_plugin(path.absolute()) for path in sorted(paths)]
 
 
-def _source(path: Path) -> Source:
+def load_plugin(path: Path) -> Source:
     with _lock:
         try:
             # The time counts too, so that saving again retries once a package is installed.

@@ -64,7 +64,7 @@ def trace_lines(run: Run) -> Iterator[str]:
         if reply.thought:
             yield _field("Thought", reply.thought)
         if reply.problem:
-            yield _field("Unreadable", f"{reply.text}\n{reply.problem}")
+            yield _field("Sent back", f"{reply.draft or reply.text}\n{reply.problem}")
         for call in step.calls:
             yield from _call_lines(call)
     yield from (_field("Note", note.message) for note in run.notes)

@@ -7,7 +7,7 @@ from pathlib import Path
 import streamlit as st
 
 from agent import StepglassError
-from agent.attachments.shelf import _directory, _original
+from agent.attachments.shelf import original
 from agent.evals import Task, add_task
 from agent.evals.runner import tools_called
 from agent.evidence import evidence
@@ -59,8 +59,7 @@ def _task(run: Run, answer: list[str], tools: list[str], allow: list[str]) -> Ta
     folder = saved_tasks().parent / run.id
     for name in names:
         with writing(folder / name):
-            kept = _directory(home.workspace(run.conversation), name)
-            shutil.copy(_original(kept, name), folder / name)
+            shutil.copy(original(home.workspace(run.conversation), name), folder / name)
     earlier = [each.message for each in runs[:-1]]
     files = [f"{run.id}/{name}" for name in names]
     return Task(run.message, [*answer], tools or None, allow, earlier, files)

@@ -148,7 +148,7 @@ def _step(step: Step, key: str, is_open: bool) -> None:
 
     name, icon = ("Answer", "chat_bubble") if reply.answer else ("Thought", "psychology")
     if reply.problem:
-        name = "Draft" if reply.draft else "Unreadable reply"
+        name = "Draft" if reply.draft else "Sent back"
     elif reply.review:
         name = "Review"
     has_words = bool(reply.thought or reply.aside or reply.problem)

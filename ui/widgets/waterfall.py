@@ -47,7 +47,7 @@ def reach(run: Run) -> int:
 
 def first_failure(run: Run) -> int | None:
     for index, step in enumerate(run.steps):
-        if _is_unreadable(step) or any(map(_has_failed, step.calls)):
+        if _was_sent_back(step) or any(map(_has_failed, step.calls)):
             return index
     return reach(run) - 1 if run.status == "failed" else None
 
@@ -72,7 +72,7 @@ def step_of(run: Run, id: str) -> int | None:
     return None
 
 
-def _is_unreadable(step: Step) -> bool:
+def _was_sent_back(step: Step) -> bool:
     return bool(step.reply.problem and not step.reply.draft)
 
 
@@ -101,11 +101,11 @@ def _rows(run: Run, opened: dict[str, int]) -> Iterator[Row]:
 
 def _reply(run: Run, index: int, step: Step) -> Row:
     reply = step.reply
-    names = {"Draft": reply.draft, "Unreadable reply": reply.problem, "Answer": reply.answer}
+    names = {"Draft": reply.draft, "Sent back": reply.problem, "Answer": reply.answer}
     name = next((name for name, content in names.items() if content), "Thought")
     remark = "copied" * (reply.copied and not run.started.copied)
     span = Span("model", step.request.at, reply.at)
-    return Row(run, index, name, [span], str(index + 1), remark, _is_unreadable(step))
+    return Row(run, index, name, [span], str(index + 1), remark, _was_sent_back(step))
 
 
 def _unanswered(run: Run) -> Row:

@@ -5,6 +5,7 @@ A crash in llama.cpp takes only the child with it, and the next request starts a
 
 import atexit
 import json
+import os
 import re
 import secrets
 import subprocess
@@ -91,6 +92,8 @@ def _spawn(log: IO[bytes]) -> subprocess.Popen[bytes]:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=log,
+        # Threads that spin while they wait are many times slower beside a busy browser.
+        env={"OMP_WAIT_POLICY": "passive", **os.environ},
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
