@@ -110,7 +110,9 @@ class Player(Log):
                 with suppress(Halted):
                     deque(loop.turns(), maxlen=0)
                 return self._intents
-            case Replied(problem="", review=False) if not any(c.provider_id or c.problem for c in event.calls):
+            case Replied(problem="", review=False) if not any(
+                c.provider_id or c.problem for c in event.calls
+            ):
                 return self._read(loop, event)
             case CallEnded() if not _is_refusal(run, event):
                 return None

@@ -20,7 +20,7 @@ SYSTEM = (
 )
 NOT_DONE = "Tell me that you did not do it, because I denied it."
 EDITED = "Tell me what was really done."
-DESCRIBED = "First show me a creative one, about nature or anything else you like."
+DESCRIBED = "That only describes it."
 USE_IT = "Good. Now make the call with exactly those words."
 UNASKED = "I did not ask for that call. Answer with what you have."
 REPEATED = "You have made that call already."
@@ -59,6 +59,10 @@ def mend(tools: list[str]) -> str:
 
 def repeated(error: str) -> str:
     return f"{REPEATED} Tell me that it failed, and why: {error}" if error else REPEATED
+
+
+def compose(wanted: str) -> str:
+    return f"{DESCRIBED} First write me a {wanted} about anything you like."
 
 
 def unsupported(values: list[str]) -> str:

@@ -1,1 +1,1 @@
-"""The engine against agno and LangGraph, on one scripted endpoint: `python -m benchmarks.engine`."""
+"""The engine against agno and LangGraph: `python -m benchmarks.engine`."""

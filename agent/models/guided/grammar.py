@@ -5,8 +5,9 @@ import json
 from agent.tools.arguments import Schema
 
 TYPES = ("string", "integer", "number", "boolean", "null", "array", "object")
+# A string may hold a raw line break: refused one, a small model runs its lines together.
 RULES = r"""
-string ::= "\"" ([^"\\\x00-\x1f] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4}))* "\""
+string ::= "\"" ([^"\\\x00-\x09\x0b-\x1f] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4}))* "\""
 integer ::= "-"? ("0" | [1-9] [0-9]{0,30})
 number ::= integer ("." [0-9]{1,30})? ([eE] [-+]? [0-9]{1,3})?
 boolean ::= "true" | "false"

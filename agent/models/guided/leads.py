@@ -65,16 +65,20 @@ def halfway(request: str, answer: str, calls: Sequence[Call], tools: Tools) -> l
     return [name for name, tool in _unused(calls, tools).items() if _needs(tool) & keys]
 
 
-def has_placeholder(request: str, arguments: Arguments) -> bool:
-    """Whether a text that was to be composed opens by rewording "a short thank-you note", say."""
-    wanted = re.match(r"(?:\w+ ){1,4}an? ((?:[\w-]+ ?){1,3})", request)
+def only_described(request: str, arguments: Arguments) -> str:
+    """What was to be composed ("a short thank-you note"), if a text opens by rewording just that."""
+    if not (
+        wanted := re.match(r"(?:\w+ ){1,4}an? ((?:(?!(?:to|in|into|on) )[\w-]+ ?){1,3})", request)
+    ):
+        return ""
     texts = [text for text in arguments.values() if isinstance(text, str)]
     lines = [text.partition("\n")[0].strip(" .") for text in texts]
-    return any(
+    is_reworded = any(
         len(_words(line)) > 2 and _words(line) <= _words(wanted[1])
         for line in lines
-        if wanted and " " in line and line.lower() not in request.lower()
+        if " " in line and line.lower() not in request.lower()
     )
+    return wanted[1].strip() if is_reworded else ""
 
 
 def overlooked(answer: str, tools: Tools) -> list[str]:

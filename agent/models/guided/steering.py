@@ -14,8 +14,8 @@ from agent.models.guided.leads import (
     asks_for,
     for_attachments,
     halfway,
-    has_placeholder,
     leads,
+    only_described,
     overlooked,
     ready,
     seen,
@@ -51,7 +51,7 @@ def cue(run: Run, step: Step, tools: Tools) -> str:
 def choices(run: Run, tools: Tools) -> Choices:
     """What the next step may be. Words alone do not get a small model off a path."""
     sent_back = run.steps[-1].reply if run.steps else Replied()
-    if sent_back.problem in (prompts.UNASKED, prompts.DESCRIBED):
+    if sent_back.problem.startswith((prompts.UNASKED, prompts.DESCRIBED)):
         return Choices({})
     if sent_back.problem == prompts.USE_IT:
         return _one_of([name for name in tools if asks_for(run.message, tools[name])], tools)
@@ -87,7 +87,7 @@ def vet(reply: Replied, runs: Sequence[Run], tools: Tools) -> Replied:
     for call in reply.calls:
         if objection := _objection(call, run, tools):
             return replace(reply, calls=[], problem=objection)
-    if reply.answer and run.steps and run.steps[-1].reply.problem == prompts.DESCRIBED:
+    if reply.answer and run.steps and run.steps[-1].reply.problem.startswith(prompts.DESCRIBED):
         return replace(reply, answer="", draft=reply.answer, problem=prompts.USE_IT)
     if not run.steps and (names := overlooked(reply.answer, tools)):
         return replace(reply, answer="", draft=reply.answer, problem=prompts.go_on(names))
@@ -106,8 +106,9 @@ def _objection(call: ToolCall, run: Run, tools: Tools) -> str:
         return ""
     if _is_unasked(tool, run, tools):
         return prompts.UNASKED
-    is_first = not any(step.reply.problem == prompts.DESCRIBED for step in run.steps)
-    return prompts.DESCRIBED if is_first and has_placeholder(run.message, call.arguments) else ""
+    is_first = not any(step.reply.problem.startswith(prompts.DESCRIBED) for step in run.steps)
+    wanted = only_described(run.message, call.arguments)
+    return prompts.compose(wanted) if wanted and is_first else ""
 
 
 def _doubt(answer: str, runs: Sequence[Run], tools: Tools) -> str:
