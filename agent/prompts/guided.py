@@ -65,6 +65,12 @@ def compose(wanted: str) -> str:
     return f"{DESCRIBED} First write me a {wanted} about anything you like."
 
 
+def opening(problem: str) -> str:
+    """How a reply to `compose` must begin. Left free, the model only says that it has done it."""
+    wanted = re.match(rf"{DESCRIBED} First write me a (.*) about", problem)
+    return f"{ANSWER}: Here is a {wanted[1]}:\n\n" if wanted else ""
+
+
 def unsupported(values: list[str]) -> str:
     return f"No result says {', '.join(values)}. Call a tool to find out."
 

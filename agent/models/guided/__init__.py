@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agent.events import Replied
-from agent.models.guided import steering
+from agent.models.guided import grammar, steering
 from agent.models.guided.lines import CALL_OPENING, Lines
 from agent.models.guided.objects import Objects
 from agent.models.protocol import Message, Protocol, Reader, Tools, assistant, user
@@ -51,6 +51,9 @@ class Guided(Protocol):
         return steering.cue(run, step, tools)
 
     def constraint(self, run: Run, tools: Tools) -> dict[str, Any]:
+        opening = prompts.opening(run.steps[-1].reply.problem) if run.steps else ""
+        if opening and GRAMMARS in self.quirks:
+            return {"grammar": rf"root ::= {grammar.literal(opening)} [^ \n] .*"}
         callable_, may_end = steering.choices(run, tools)
         # Once a tool has been tried, "I have no tool for that" would not be true.
         endings = [prompts.ANSWER] if run.calls else [prompts.ANSWER, prompts.DECLINE]

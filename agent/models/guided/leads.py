@@ -66,7 +66,7 @@ def halfway(request: str, answer: str, calls: Sequence[Call], tools: Tools) -> l
 
 
 def only_described(request: str, arguments: Arguments) -> str:
-    """What was to be composed ("a short thank-you note"), if a text opens by rewording just that."""
+    """What was to be composed, such as "short thank-you note", if a text only rewords that."""
     if not (
         wanted := re.match(r"(?:\w+ ){1,4}an? ((?:(?!(?:to|in|into|on) )[\w-]+ ?){1,3})", request)
     ):
