@@ -171,7 +171,7 @@ def _ask(page: Page, message: str) -> None:
 
 def _seen(page: Page, words: int) -> list[float]:
     page.wait_for_function("words => seen.length >= words", arg=words)
-    page.wait_for_selector(IDLE)
+    page.wait_for_function("idle => !!document.querySelector(idle)", arg=IDLE)  # in each frame
     return list(page.evaluate("seen"))[:words]
 
 
