@@ -18,7 +18,9 @@ from ui.worker import Job
 IDLE_TICK = 1.0
 BUSY_TICK = 0.15
 PAINTING = 0.3
-FRAME = 0.02
+FRAME = 0.01  # for each tab that is being painted, so that many cost no more than one
+
+_painted: set["Live"] = set()
 
 
 class Live:
@@ -64,13 +66,18 @@ class Live:
     def _paint(self) -> bool:
         """Paints for a while. True if the page has to be redrawn."""
         until = time.monotonic() + (PAINTING if self._slots else 0)
-        while self._glance() == self._glanced:
-            if (began := time.monotonic()) >= until:
-                return False
-            for slot in self._slots:
-                slot.paint()
-            time.sleep(FRAME + time.monotonic() - began)  # A long text is painted less often.
-        return True
+        _painted.add(self)
+        try:
+            while self._glance() == self._glanced:
+                if (began := time.monotonic()) >= until:
+                    return False
+                for slot in self._slots:
+                    slot.paint()
+                took = time.monotonic() - began  # A long text is painted less often.
+                time.sleep((FRAME + took) * len(_painted))
+            return True
+        finally:
+            _painted.discard(self)
 
 
 class _Slot:
