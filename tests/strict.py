@@ -59,6 +59,8 @@ def item_faults(items):
     unanswered, seen = set(), set()
     for item, following in zip(items, [*items[1:], {}], strict=True):
         match item.get("type"):
+            case None if item["role"] == "assistant":
+                yield "a reply without its type"
             case "function_call":
                 yield from call_faults(item["call_id"], item, seen)
                 unanswered.add(item["call_id"])

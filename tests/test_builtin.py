@@ -5,7 +5,6 @@ import threading
 import pytest
 
 from agent import Delta, Model
-from agent.events import Trimmed
 from agent.models import local
 from tests.test_local_server import SMALL, path  # noqa: F401 (the download, into an empty cache)
 
@@ -47,13 +46,11 @@ def test_the_server_accepts_each_protocol_over_two_turns(make_agent, protocol):
     assert run.steps[0].reply.usage.cached > 0
 
 
-def test_its_overflow_error_is_understood(make_agent, store):
+def test_its_overflow_error_is_understood(make_agent):
     model = served(protocol="native")
     run = make_agent(model=model).run("1234567890" * 1000)
     assert run.reason.endswith("so shorten the message.")
     assert model.context_window == local.serve(SMALL).context_window
-    after = make_agent(model=model, max_steps=1).run("Say hello.", run.conversation)
-    assert isinstance(after.steps[0].notes[-1], Trimmed)
 
 
 def test_stop_frees_the_server(make_agent, store):

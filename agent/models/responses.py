@@ -44,11 +44,11 @@ class Responses(Protocol):
             function = {"call_id": id, "name": wire_name(call.name), "arguments": arguments}
             calls.append({"type": "function_call", **function})
             outputs.append({"type": "function_call_output", "call_id": id, "output": result})
-        aside = [assistant(step.reply.aside)] if step.reply.aside else []
+        aside = [_said(step.reply.aside)] if step.reply.aside else []
         return [*self._reasoning(step, ours), *aside, *calls, *outputs]
 
     def answer(self, text: str, step: Step | None = None, ours: bool = False) -> list[Message]:
-        return [*self._reasoning(step, ours), assistant(text)]
+        return [*self._reasoning(step, ours), _said(text)]
 
     def reader(self, tools: Tools) -> Reader:
         return ResponsesReader(tools)
@@ -109,6 +109,10 @@ class ResponsesReader(Reader):
         if details := self.response.get("incomplete_details"):
             reply = cut_off(reply, details.get("reason", ""))
         return replace(reply, text="" if content == reply.answer else content)
+
+
+def _said(text: str) -> Message:
+    return {"type": "message", **assistant(text)}  # llama.cpp needs the type.
 
 
 def _text(item: dict[str, Any], field: str) -> str:
