@@ -1,4 +1,5 @@
 import os
+import signal
 import time
 from importlib.util import find_spec
 
@@ -15,6 +16,8 @@ ON_BOTH = {"access", "approval", "backup", "crashes", "replicas", "search", "sto
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# A background job ignores Ctrl-C, and so would the programs that the tests send it to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
