@@ -111,5 +111,5 @@ def test_a_database_out_of_reach_gets_a_sentence(database_url, postgres_server, 
 def test_a_missing_driver_is_named(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "psycopg", None)
     monkeypatch.delitem(sys.modules, "storage.postgres", raising=False)
-    with pytest.raises(StoreError, match=r"stepglass\[postgres\]"):
+    with pytest.raises(StoreError, match=r"psycopg\[binary\]"):
         Store(f"postgresql:///none?host={tmp_path}")
