@@ -131,7 +131,7 @@ class Tab:
         return self.query("conversation")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")  # Playwright must end before another test can start it.
 def browser():
     with sync_playwright() as playwright:
         path = shutil.which("chromium")
