@@ -10,7 +10,7 @@ from typing import get_args
 
 from agent.approval import Policy
 from agent.commands import Commands
-from agent.context import body
+from agent.context.request import body
 from agent.errors import StepglassError
 from agent.events import Delta, Ended, Event, Resumed, Started, Usage, new_id
 from agent.limits import Limits
@@ -20,8 +20,8 @@ from agent.models.model import Model
 from agent.setup import Setup
 from agent.state import Run
 from agent.store import Store
-from agent.telemetry import exporting
 from agent.tools.tool import Tool
+from agent.traces.telemetry import exporting
 
 Stream = Generator[Event | Delta, None, None]
 

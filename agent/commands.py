@@ -26,12 +26,12 @@ from agent.events import (
     Verdict,
 )
 from agent.execution import as_json
-from agent.forks import Fork
 from agent.log import Log
 from agent.masking import Masker, carries_mask
 from agent.state import TITLE_LENGTH, Conversation, Pending, Run
 from agent.store import MemoryStore, Store
 from agent.tools.tool import Context, Preview, Tool
+from agent.traces.forks import Fork
 
 if TYPE_CHECKING:
     from agent.attachments import Attachment
@@ -172,7 +172,7 @@ class Commands:
         Give a new `message`; or a `call` of that step with new `arguments` or a new `observation`;
         or neither, to ask the model again.
         """
-        from agent.rewind import copy_files
+        from agent.traces.rewind import copy_files
 
         conversation = self.store.summary(run).conversation
         events = self.store.read(conversation)

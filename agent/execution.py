@@ -17,9 +17,9 @@ import msgspec
 
 from agent import prompts
 from agent.approval import in_doubt
+from agent.context.observations import as_text
 from agent.errors import StepglassError
 from agent.events import Asked, CallEnded, Observation
-from agent.observations import as_text
 from agent.state import Call
 from agent.threads import in_background
 from agent.tools.tool import Context, Tool, Unfinished

@@ -10,18 +10,18 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from agent.approval import Gate
-from agent.context import Prompt, body
+from agent.context.observations import PAGER, page_size
+from agent.context.request import Prompt, body
+from agent.context.trimming import trim
 from agent.events import CallStarted, Delta, Ended, Event, Noted, Paused, Replied
 from agent.execution import execute
 from agent.log import Log
 from agent.masking import masked_live
 from agent.models.failures import ModelError, back_off
-from agent.observations import PAGER, page_size
 from agent.review import is_reviewing, reviewed
 from agent.setup import Setup
 from agent.state import Run
 from agent.tools.tool import Context, Tool
-from agent.trimming import trim
 from agent.watch import Stopped, watching
 
 

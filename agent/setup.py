@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent.approval import Policy
+from agent.context.observations import PAGER
 from agent.events import Equipment
 from agent.limits import Limits
 from agent.models.model import Model
 from agent.models.protocol import Protocol, Tools
-from agent.observations import PAGER
 from agent.tools.tool import Tool
 
 

@@ -33,7 +33,7 @@ from benchmarks.live_server import SAMPLES, TURNS
 from benchmarks.pages import _page
 from tests.browser.conftest import COMMANDS, ROOT, App
 from tests.conftest import eventually
-from tests.endpoint import Endpoint
+from tests.support.endpoint import Endpoint
 
 BOX = '[data-testid="stChatInputTextArea"]'
 # Notes when each word after the question is in the chat, in the frames that follow a change.

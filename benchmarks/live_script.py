@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from tests.endpoint import USAGE, Endpoint, Stream, call, delta
+from tests.support.endpoint import USAGE, Endpoint, Stream, call, delta
 
 FIRST_TOKEN = 0.3  # seconds
 PACE = 1 / 40

@@ -24,8 +24,8 @@ from agent.tools.tool import Context
 from benchmarks.engine.contestants import add
 from benchmarks.engine.endpoint import serving
 from storage import Store
-from storage.database import is_postgres
-from tests import postgres
+from storage.databases.database import is_postgres
+from tests.support import postgres
 
 PATIENCE = 300  # seconds, for any one process
 RISKY_STEPS, TIMED_STEPS = 2, 5

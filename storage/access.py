@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from agent.errors import NotFound, StepglassError
 from agent.events import CallEnded, Decided, Ended, Event
 from agent.state import Conversation, Run
-from storage.database import Sql
+from storage.databases.database import Sql
 from storage.memories import Memories
 from storage.queries import Queries
 from storage.tables import MemoryRow

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from agent.errors import StepglassError
-from storage.database import Database
+from storage.databases.database import Database
 from storage.rows import timestamp
 
 # A conversation's row outlives its deletion, so deleting gives no tokens back.

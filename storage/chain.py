@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agent.errors import StoreError
-from storage.database import Database
+from storage.databases.database import Database
 
 MARK = 16  # how many characters of an erased event's hash are kept
 KEY_VARIABLE, SHORTEST_KEY = "STEPGLASS_AUDIT_KEY", 32

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from agent.errors import NotFound
 from agent.events import Deleted, Event, Opened
 from agent.state import Conversation
-from storage import fulltext, indexing
 from storage.chain import MARK, Chain, erased_hash
-from storage.database import Database, Sql
+from storage.databases.database import Database, Sql
 from storage.rows import CONTENT, all_call_rows, decode
+from storage.search import fulltext, indexing
 from storage.tables import ConversationRow
 from storage.writing import LAST_POSITION, Tail
 

@@ -21,9 +21,9 @@ from agent.events import (
 )
 from agent.masking import Masker
 from agent.state import Conversation, Run, Thread
-from storage import indexing
-from storage.database import Sql
+from storage.databases.database import Sql
 from storage.rows import decode, timestamp
+from storage.search import indexing
 from storage.store import EVENTS, Store
 
 FORMAT, VERSION = "stepglass", 1

@@ -8,9 +8,9 @@ from sqlalchemy import ColumnElement, Select, select
 from sqlmodel import col
 
 from agent.errors import StepglassError
-from storage import fulltext, passages
-from storage.indexing import LEEWAY
-from storage.passages import label
+from storage.search import fulltext, passages
+from storage.search.indexing import LEEWAY
+from storage.search.passages import label
 from storage.tables import NOT_SAFE, RunRow, SearchRow, ToolCallRow
 
 LONGEST_QUERY = 1000  # characters

@@ -6,7 +6,7 @@ from sqlmodel import Session, col, delete, select
 
 from agent.errors import NotFound
 from agent.events import new_id
-from storage.database import Database
+from storage.databases.database import Database
 from storage.rows import timestamp
 from storage.tables import MemoryRow
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
-from storage.database import Database
+from storage.databases.database import Database
 
 _THEIRS = "EXISTS (SELECT 1 FROM conversations WHERE id = conversation AND owner = :owner)"
 OWNED = {  # true of each table's rows that belong to :owner

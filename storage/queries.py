@@ -13,12 +13,12 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from agent.errors import NotFound
 from agent.state import Conversation
-from storage import indexing
-from storage.database import Database
+from storage.databases.database import Database
 from storage.filters import Filter
 from storage.overview import OWNED, Overview
-from storage.passages import passages, snippet
 from storage.rows import DAMAGE, decode
+from storage.search import indexing
+from storage.search.passages import passages, snippet
 from storage.tables import ConversationRow, RunRow, ToolCallRow, table_of
 
 Found = TypeVar("Found")

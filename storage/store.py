@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, cast
 from agent.errors import NotFound, StoreError
 from agent.events import ApprovalSet, CallEnded, CallStarted, Decided, Deleted, Ended, Event
 from agent.state import Conversation, Run
-from storage import allowance, deletion, indexing
+from storage import allowance, deletion
 from storage.access import View
 from storage.chain import Chain
-from storage.database import Sql, open_database
+from storage.databases.database import Sql, open_database
 from storage.memories import Memories
 from storage.queries import Queries
 from storage.rows import changed_call_rows, decode
+from storage.search import indexing
 from storage.writing import SAVE_CALL, Tail
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ from agent.events import Ended, Event, Paused, Replied, Resumed, Trimmed
 from agent.state import Conversation, Run
 from agent.store import Conflict
 from storage.chain import STORE_ROW, Chain
-from storage.database import Sql, compiled, upsert
-from storage.indexing import QUEUE
+from storage.databases.database import Sql, compiled, upsert
 from storage.rows import CONTENT, Values, conversation_row, is_listed, run_row
+from storage.search.indexing import QUEUE
 from storage.tables import ConversationRow, EventRow, RunRow, ToolCallRow, table_of
 
 ADD_EVENT = compiled(insert(table_of(EventRow)))

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import settings
 
 from agent import Agent, Model, tool
-from agent.replay import replay
+from agent.traces.replay import replay
 from storage import Store
-from tests import postgres
-from tests.endpoint import Endpoint
+from tests.support import postgres
+from tests.support.endpoint import Endpoint
 
-ON_BOTH = {"access", "approval", "backup", "crashes", "replicas", "search", "storage", "verify"}
+ON_BOTH = {"access", "approval", "backup", "crashes", "replicas", "search", "store", "verify"}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -38,7 +38,7 @@ def endpoint():
 
 def pytest_generate_tests(metafunc):
     """In these modules a test runs on both databases, unless it asks for one by its fixture."""
-    module, fixtures = metafunc.module.__name__.removeprefix("tests.test_"), metafunc.fixturenames
+    module, fixtures = metafunc.module.__name__.rpartition(".test_")[2], metafunc.fixturenames
     if "database_url" in fixtures and module in ON_BOTH and "sqlite_only" not in fixtures:
         kinds = ["postgres"] if "postgres_only" in fixtures else ["sqlite", "postgres"]
         metafunc.parametrize("database_url", kinds, indirect=True)

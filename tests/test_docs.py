@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from agent.tools.mcp import parse
-from tests.endpoint import call, say
+from tests.support.endpoint import call, say
 from ui.cli import main, parser
 
 ROOT = Path(__file__).parents[1]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.endpoint import call, say
+from tests.support.endpoint import call, say
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("agent", "storage", "ui")

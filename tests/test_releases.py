@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.endpoint import call, say
+from tests.support.endpoint import call, say
 from ui.cli import main
 from ui.home import Home
 

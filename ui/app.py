@@ -9,7 +9,7 @@ from agent import StepglassError
 from ui import session, text
 from ui.home import Home
 from ui.pages import chat, evals, memory, models, run, runs, team, tools
-from ui.widgets import sidebar
+from ui.pages.chat import sidebar
 
 STYLE = Path(__file__).with_name("style.css")
 _MARK = (

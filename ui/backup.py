@@ -9,8 +9,8 @@ from pathlib import Path
 from agent.errors import StepglassError
 from storage import Store
 from storage.chain import KEY_VARIABLE, key_of, save_key
-from storage.copying import copy
-from storage.database import DATABASE_FILE, KEY_FILE, is_postgres, open_database
+from storage.databases.copying import copy
+from storage.databases.database import DATABASE_FILE, KEY_FILE, is_postgres, open_database
 from storage.verify import Report, check
 from ui.home import Home
 

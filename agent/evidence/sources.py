@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from agent.context.observations import PAGER
 from agent.evidence.tokens import TOKEN
-from agent.observations import PAGER
 from agent.state import Call, Run
 
 

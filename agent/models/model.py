@@ -16,12 +16,12 @@ from agent.events import Delta, Replied, Usage
 from agent.models.failures import ModelError
 from agent.models.guided import Guided
 from agent.models.native import Native
+from agent.models.prices import cost
 from agent.models.protocol import Protocol, Reader, Tools, user
 from agent.models.providers import OPENAI, is_hosted
 from agent.models.quirks import NEEDS_RESPONSES, NO_TOOLS, quirk_in
 from agent.models.responses import Responses
 from agent.models.text import Text
-from agent.prices import cost
 from agent.watch import Watch
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ It reads one snapshot and holds one run at a time. docs/audit.md has the recipe 
 
 from agent.errors import StoreError
 from storage.chain import NO_SEAL, STORE_ROW, Chain
-from storage.database import Database, Sql
+from storage.databases.database import Database, Sql
 from storage.store import Store
 from storage.verify.checkpoint import Checkpoint
 from storage.verify.derived import Derived

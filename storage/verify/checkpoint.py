@@ -5,7 +5,7 @@ import re
 
 from agent.errors import StepglassError
 from storage.chain import MARK
-from storage.database import Sql
+from storage.databases.database import Sql
 
 DIGITS = 24
 # Deletion keeps each event's position and mark, so it changes no checkpoint.

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from agent.events import Deleted, Event
 from agent.state import Conversation
-from storage import fulltext, passages
-from storage.database import Sql
-from storage.indexing import LEEWAY, Entry
+from storage.databases.database import Sql
 from storage.rows import Values, all_call_rows, conversation_row, decode, is_listed, run_row
+from storage.search import fulltext, passages
+from storage.search.indexing import LEEWAY, Entry
 from storage.verify.links import Outline
 from storage.verify.report import Report
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from agent.events import Deleted, Event, Started
 from agent.state import Conversation
 from storage.chain import Chain, erased_hash
-from storage.database import Sql
+from storage.databases.database import Sql
 from storage.deletion import ERASED
 from storage.rows import decode
 from storage.verify.report import Report

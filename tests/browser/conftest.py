@@ -17,7 +17,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from storage import Store
 from tests.conftest import eventually
-from tests.endpoint import Endpoint
+from tests.support.endpoint import Endpoint
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 60  # seconds

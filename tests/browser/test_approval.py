@@ -3,7 +3,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from tests.conftest import eventually
-from tests.endpoint import call, say
+from tests.support.endpoint import call, say
 
 
 def write(content, path="poem.txt"):

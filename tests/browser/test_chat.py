@@ -3,8 +3,8 @@ import threading
 from playwright.sync_api import expect
 
 from agent import Agent, Model
-from tests.endpoint import SILENCE, Stream, call, delta, refuse, say, words
-from tests.test_ui_text import AS_TYPED
+from tests.support.endpoint import SILENCE, Stream, call, delta, refuse, say, words
+from tests.ui.test_text import AS_TYPED
 
 
 def test_a_suggestion_is_answered_and_an_earlier_trace_opens(app, tab):

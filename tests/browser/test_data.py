@@ -2,7 +2,7 @@ import xlsxwriter
 from playwright.sync_api import expect
 
 from agent.attachments import attachments
-from tests.endpoint import call, say
+from tests.support.endpoint import call, say
 
 SALES = [
     ["Sales by region"],

@@ -3,7 +3,7 @@ import sys
 
 from playwright.sync_api import expect
 
-from tests.endpoint import call, say
+from tests.support.endpoint import call, say
 
 
 def stepglass(app, *arguments):

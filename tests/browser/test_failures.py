@@ -4,7 +4,7 @@ from contextlib import closing
 from playwright.sync_api import expect
 
 from tests.conftest import eventually
-from tests.endpoint import SILENCE, Stream, call, say, words
+from tests.support.endpoint import SILENCE, Stream, call, say, words
 
 SLOW_TOOL = '''
 import time

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from agent.events import Observation
 from benchmarks.history import fill
 from tests.browser.viewing import agent_of, downloaded, open_tab, record
-from tests.endpoint import call, refuse, say
+from tests.support.endpoint import call, refuse, say
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from tests.browser.viewing import (
     record,
     table_rows,
 )
-from tests.endpoint import call, refuse, say
+from tests.support.endpoint import call, refuse, say
 
 
 def test_a_row_opens_its_run_and_a_call_its_step(app, visit):

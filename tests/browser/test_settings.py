@@ -4,8 +4,8 @@ from playwright.sync_api import expect
 
 from agent.commands import login_name
 from tests.conftest import eventually
-from tests.endpoint import call, say
-from tests.test_local_download import REPOSITORY, Hub
+from tests.models.test_local_download import REPOSITORY, Hub
+from tests.support.endpoint import call, say
 from ui.settings import SettingsFile
 
 KEY = "the-key-for-the-first-endpoint"

@@ -10,7 +10,7 @@ from tests.browser.conftest import COMMANDS, PATIENCE, App
 from tests.browser.team import ADA, BOB, ROOT, USERS, set_up, sign_in
 from tests.browser.test_server import WEBSOCKET, get
 from tests.browser.viewing import downloaded, open_tab, table_rows
-from tests.endpoint import call, say
+from tests.support.endpoint import call, say
 
 
 class TeamApp(App):

@@ -17,7 +17,7 @@ def add_commands(commands: "_SubParsersAction[ArgumentParser]") -> None:
 
 
 def replay_run(arguments: Namespace) -> int:
-    from agent.replay import replay
+    from agent.traces.replay import replay
 
     result = replay(open_home().store, arguments.run)
     if arguments.json:

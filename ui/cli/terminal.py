@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from agent.context.observations import as_text
 from agent.events import CallEnded, Event, Noted, Replied, Trimmed
-from agent.observations import as_text
 from agent.state import Call, Run
 
 CONTROL = re.compile(r"(?!\r\n)[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

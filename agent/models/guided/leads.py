@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from agent.context.observations import as_text
 from agent.events import Arguments
 from agent.models.protocol import Tools
-from agent.observations import as_text
 from agent.prompts.guided import REFUSAL
 from agent.state import Call
 from agent.tools.tool import Tool

@@ -5,7 +5,7 @@ from typing import Any
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Column, Float, Integer, String, text
 
-from storage import fulltext
+from storage.search import fulltext
 
 revision = "0001"
 down_revision = None

@@ -1,0 +1,1 @@
+"""What the model is sent: the record as messages, within its window."""

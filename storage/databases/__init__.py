@@ -1,0 +1,1 @@
+"""Where SQLite and PostgreSQL differ. `database.py` says what both supply."""

@@ -1,0 +1,155 @@
+"""All that is particular to SQLite but its search index."""
+
+import atexit
+import shutil
+import sqlite3
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from sqlalchemy import URL, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from agent.errors import StoreError
+from storage.databases.database import BUSY_TIMEOUT, Database, Sql
+from storage.migrations import migrate
+
+
+class Connection(sqlite3.Connection):
+    dialect = "sqlite"
+
+    def stream(self, sql: str, values: Any = (), /) -> sqlite3.Cursor:
+        return self.execute(sql, values)
+
+
+class Sqlite(Database):
+    path: Path
+
+    def __init__(self, url: str | Path) -> None:
+        self.path = url.absolute() if isinstance(url, Path) else _path(url)
+        self._writing = threading.Lock()  # Queueing here is faster than SQLite's sleeps.
+        self._synced: bool | None = None  # what the writer is set to
+        self.key_file = self.beside("key")
+        with self.errors():
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._locks = self.beside("locks")
+            self._locks.mkdir(mode=0o700, exist_ok=True)
+            if not self.path.exists():
+                self.path.touch(mode=0o600)  # SQLite gives its other files the same mode.
+            self.engine = create_engine(
+                URL.create("sqlite", database=str(self.path)),
+                connect_args={"timeout": BUSY_TIMEOUT, "factory": Connection},
+                max_overflow=-1,
+            )
+            event.listen(self.engine, "connect", _configure)
+            with self.lock("schema"):
+                migrate(self.engine)
+                self._writer = self.engine.raw_connection()
+
+    def beside(self, suffix: str) -> Path:
+        return self.path.with_name(f"{self.path.name}-{suffix}")
+
+    def fetch(self, sql: str, **values: Any) -> list[Any]:
+        with self.errors(), closing(self.engine.raw_connection()) as connection:
+            cursor = connection.cursor()
+            cursor.execute(sql, values)
+            return list(cursor.fetchall())
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Sql]:
+        with self.errors(), self._own_connection(BUSY_TIMEOUT) as connection:
+            connection.execute("BEGIN")
+            yield connection
+        self.scrub(tries=1)  # A deletion meanwhile could not, while the snapshot needed the log.
+
+    @contextmanager
+    def transaction(self, synced: bool) -> Iterator[Sql]:
+        connection = self._writer.dbapi_connection
+        assert isinstance(connection, Connection)
+        with self._writing, self.errors():
+            if synced != self._synced:
+                connection.execute(f"PRAGMA synchronous={'FULL' if synced else 'NORMAL'}")
+                self._synced = synced
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                yield connection
+
+    def scrub(self, tries: int = 20) -> None:
+        """Empties the write-ahead log, where deleted text would otherwise linger.
+
+        Writers wait while it waits for readers, so it tries briefly and often.
+        """
+        with self.errors(), self._own_connection(timeout=0.05) as connection:
+            for _ in range(tries):
+                if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    return
+                time.sleep(0.05)
+
+    def _own_connection(self, timeout: float) -> closing[Connection]:
+        connection = sqlite3.connect(
+            self.path, timeout, check_same_thread=False, factory=Connection
+        )
+        connection.text_factory = lambda data: data.decode(errors="replace")  # It may be damaged.
+        return closing(connection)
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        path = self._locks / name
+        lock = FileLock(path, mode=0o600, thread_local=False)
+        with self.errors():
+            lock.acquire()
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()
+            lock.release()
+
+    def is_locked(self, name: str) -> bool:
+        if not (path := self._locks / name).exists():
+            return False
+        try:
+            with FileLock(path, mode=0o600, blocking=False):
+                return False
+        except Timeout:
+            return True
+
+    def has_lost(self, name: str) -> bool:
+        return False  # The system takes a file's lock only from a process that has died.
+
+    def close(self) -> None:
+        self._writer.close()
+        self.engine.dispose()
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, DBAPIError, OSError) as error:
+            cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
+            raise StoreError(
+                f"The database {self.path} cannot be used ({str(cause).lower()}), "
+                "so check that it is writable and that the disk has room."
+            ) from error
+
+
+def _configure(connection: sqlite3.Connection, record: object) -> None:
+    connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA secure_delete=ON")
+
+
+def _path(url: str) -> Path:
+    with suppress(ArgumentError):
+        parsed = make_url(url)
+        if parsed.get_backend_name() == "sqlite":
+            if parsed.database and parsed.database != ":memory:":
+                return Path(parsed.database).expanduser().resolve()
+            folder = tempfile.mkdtemp(prefix="stepglass-")  # Threads cannot share SQLite's memory.
+            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+            return Path(folder, "stepglass.db")
+    raise StoreError("Give the database as sqlite:///runs.db or postgresql://user@host/name.")
