@@ -11,7 +11,8 @@ from ui.home import Home
 from ui.pages import chat, evals, memory, models, run, runs, team, tools
 from ui.pages.chat import sidebar
 
-STYLE = Path(__file__).with_name("style.css")
+_SHEETS = sorted(Path(__file__).with_name("styles").glob("*.css"))
+STYLE = "".join(sheet.read_text("utf-8") for sheet in _SHEETS)
 _MARK = (
     '<rect width="32" height="32" rx="9" fill="#5b5bf0"/><path d="M7 23h6v-7h6V9h6" fill="none" '
     'stroke="#fff" stroke-width="3" stroke-linecap="round" stroke-linejoin="round"/>'
@@ -49,7 +50,7 @@ def _pages(home: Home | None) -> list[st.Page]:
 def main() -> None:
     st.set_page_config("Stepglass", ICON, layout="wide", initial_sidebar_state=270)
     st.logo(LOGO, icon_image=ICON)
-    st.html(STYLE)
+    st.html(f"<style>{STYLE}</style>")
     try:
         pages = _pages(session.home())
     except StepglassError as refusal:

@@ -2,7 +2,6 @@
 
 from functools import cache
 from html import escape
-from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import streamlit as st
@@ -10,7 +9,6 @@ from streamlit.components.v2.types import ComponentRenderer
 
 from ui import session
 
-STYLE = Path(__file__).parents[1] / "traces.css"
 FOLLOWER = """
 export default function ({ setTriggerValue }) {
   const follow = (event) => {
@@ -71,7 +69,6 @@ def enable(page: str) -> None:
             elif path in ("", "run", "runs"):
                 session.keep("destination", (path, query))
 
-    st.html(STYLE)
     _follower()(key="follower", on_link_change=follow)
 
 
