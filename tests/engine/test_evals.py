@@ -149,4 +149,4 @@ def test_a_misspelt_tool_is_refused_before_anything_runs(stepglass, endpoint, wr
 
 def test_the_benchmarks_tasks_are_readable():
     files = (Path(__file__).parents[2] / "benchmarks" / "quality").glob("*/tasks.jsonl")
-    assert sorted(len(read_tasks(file)) for file in files) == [28, 56]
+    assert sorted(len(read_tasks(file)) for file in files) == [24, 84]
