@@ -65,7 +65,7 @@ def read(original: Path, name: str, options: Options, taken: set[str]) -> Attach
 def _parse(original: Path, options: Options) -> Content:
     format = formats.format_of(original.name)
     module, function = _READERS[format.name]
-    reader = getattr(importlib.import_module(f"{__package__}.{module}"), function)
+    reader = getattr(importlib.import_module(f"{__package__}.readers.{module}"), function)
     try:
         formats.check_archive(original)
         content: Content = reader(original, options)

@@ -1,1 +1,1 @@
-"""What a tool is (`tool.py`), then one file for each family of built-in tools."""
+"""What a tool is (`tool.py`), then a file or folder for each family of tools."""

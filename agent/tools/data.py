@@ -7,7 +7,7 @@ from agent.attachments import Rows, attachments, shelf, worker
 from agent.attachments.formats import MB
 from agent.errors import StepglassError
 from agent.events import Arguments, Observation
-from agent.tools import workspace
+from agent.tools.files import workspace
 from agent.tools.tool import Context, Preview, ToolError, tool
 
 QUERY = worker.Limits(seconds=30, memory=2048 * MB)

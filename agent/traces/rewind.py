@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from agent import attachments
-from agent.tools.workspace import journal
+from agent.tools.files.workspace import journal
 
 
 def copy_files(

@@ -5,9 +5,9 @@ import pytest
 
 from agent.errors import NotFound
 from agent.events import Attached
-from agent.tools.files import MAX_READ_BYTES, list_files, read_file, write_file
+from agent.tools.files.tools import MAX_READ_BYTES, list_files, read_file, write_file
+from agent.tools.files.workspace import files, overwritten, restore, save
 from agent.tools.tool import Preview, ToolError
-from agent.tools.workspace import files, overwritten, restore, save
 from tests.support.tooling import context_of, use
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX links and permissions")

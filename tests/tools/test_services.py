@@ -5,9 +5,9 @@ import pytest
 from ddgs.exceptions import DDGSException
 
 from agent.events import Attached
-from agent.tools.search import search_tool
 from agent.tools.tool import ToolError
-from agent.tools.weather import weather_tool
+from agent.tools.web.search import search_tool
+from agent.tools.web.weather import weather_tool
 from tests.support.offline import Network, reply
 from tests.support.tooling import context_of, use
 

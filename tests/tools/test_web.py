@@ -9,10 +9,9 @@ from pypdf import PdfWriter
 from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from agent.events import CallEnded, Observation, Replied, Requested, Started, ToolCall
-from agent.tools import network as guard
-from agent.tools import web
 from agent.tools.tool import Preview, ToolError
-from agent.tools.web import web_tools
+from agent.tools.web import network as guard
+from agent.tools.web import pages, web_tools
 from tests.support.offline import LOOPBACK, Network, reply
 from tests.support.tooling import context_of, use
 
@@ -89,7 +88,7 @@ def test_failures_say_why(network, answer, reason):
 
 
 def test_a_slow_pdf_says_how_much_was_read(network, monkeypatch):
-    monkeypatch.setattr(web, "MAX_PDF_SECONDS", -1)
+    monkeypatch.setattr(pages, "MAX_PDF_SECONDS", -1)
     result = fetch(network, reply(pdf("One", "Two")))
     assert result.data == "One"
     assert "1 of 2 pages" in result.message

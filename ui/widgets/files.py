@@ -6,7 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from agent.state import Call, Run
-from agent.tools import workspace
+from agent.tools.files import workspace
 from agent.tools.tool import ToolError
 from ui import session, text
 from ui.widgets.values import download

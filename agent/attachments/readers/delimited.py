@@ -16,14 +16,14 @@ from typing import Any
 import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.csv  # type: ignore[import-untyped]
 
-from agent.attachments import cells as bulk
-from agent.attachments import numbers
-from agent.attachments.cells import Cells, Grid, Row
 from agent.attachments.content import Content, Sheet
-from agent.attachments.encoding import read_utf8
 from agent.attachments.formats import MAX_BYTES, MB
+from agent.attachments.readers.encoding import read_utf8
 from agent.attachments.records import Mark, Options, Unreadable
-from agent.attachments.tidy import HEAD, tidy
+from agent.attachments.tables import cells as bulk
+from agent.attachments.tables import numbers
+from agent.attachments.tables.cells import Cells, Grid, Row
+from agent.attachments.tables.tidy import HEAD, tidy
 
 _SEPARATORS = "\t;|,"  # A tie goes to the first, since commas also stand in numbers and prose.
 csv.field_size_limit(MAX_BYTES)

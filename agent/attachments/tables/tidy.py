@@ -7,13 +7,13 @@ from functools import reduce
 
 import pyarrow.compute as pc  # type: ignore[import-untyped]
 
-from agent.attachments import cells as bulk
-from agent.attachments import columns, numbers
-from agent.attachments.cells import Grid, Row
 from agent.attachments.content import Sheet, counted, listed
-from agent.attachments.header import Header, find_header, header_at, is_setting
 from agent.attachments.records import Mark, Options, Unreadable
-from agent.attachments.totals import LABEL, find_totals
+from agent.attachments.tables import cells as bulk
+from agent.attachments.tables import columns, numbers
+from agent.attachments.tables.cells import Grid, Row
+from agent.attachments.tables.header import Header, find_header, header_at, is_setting
+from agent.attachments.tables.totals import LABEL, find_totals
 
 HEAD = 100  # rows in which to look for the header
 _TAIL = 20

@@ -7,9 +7,9 @@ from dataclasses import replace
 import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.compute as pc  # type: ignore[import-untyped]
 
-from agent.attachments import cells as bulk
-from agent.attachments.cells import Cells, Mask, Typed
 from agent.attachments.content import quoted
+from agent.attachments.tables import cells as bulk
+from agent.attachments.tables.cells import Cells, Mask, Typed
 
 _CURRENCY = (
     "(?:US|HK|NT|NZ|AU|CA|[ACRS])?[$]|[€£¥￥₹₩₽₺₫₪฿₱₴元円원]|zł|Kč|kr[.]?|Ft|Rs[.]?|Rp|руб[.]?|"

@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from agent.events import Arguments, Observation, Risk
-from agent.tools.service import NO_GUESSING, Refused, ask
 from agent.tools.tool import Context, Tool, ToolError, tool
+from agent.tools.web.service import NO_GUESSING, Refused, ask
 
 MAX_RESULTS = 5
 MAX_SNIPPET = 300

@@ -6,11 +6,11 @@ from dataclasses import replace
 import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.compute as pc  # type: ignore[import-untyped]
 
-from agent.attachments import cells as bulk
-from agent.attachments import dates, numbers
-from agent.attachments.cells import Cells, Grid, Mask, Typed
 from agent.attachments.content import Sheet, counted, distinct, listed, quoted
 from agent.attachments.records import Mark, Options
+from agent.attachments.tables import cells as bulk
+from agent.attachments.tables import dates, numbers
+from agent.attachments.tables.cells import Cells, Grid, Mask, Typed
 
 # Empty only among numbers and dates. Among words, NA is Namibia.
 MISSING = (

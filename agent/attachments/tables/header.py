@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
-from agent.attachments import dates, numbers
-from agent.attachments.cells import Row
-from agent.attachments.columns import MISSING
+from agent.attachments.tables import dates, numbers
+from agent.attachments.tables.cells import Row
+from agent.attachments.tables.columns import MISSING
 
 _KINDS = {"date": re.compile(dates.SHAPE), "number": re.compile(numbers.SHAPE)}
 _YEAR = re.compile(r"(19|20)\d\d")

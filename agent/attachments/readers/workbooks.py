@@ -17,11 +17,11 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from agent.attachments.cells import Grid
 from agent.attachments.content import Content, Sheet, counted, quoted
 from agent.attachments.formats import MAX_COLUMNS, MB, check_count
 from agent.attachments.records import Options, Unreadable
-from agent.attachments.tidy import tidy
+from agent.attachments.tables.cells import Grid
+from agent.attachments.tables.tidy import tidy
 
 _UNCALCULATED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 _TEXT_RESULT = b't="str"'

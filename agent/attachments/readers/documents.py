@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from agent.attachments.content import Content, listed
-from agent.attachments.encoding import read_utf8
 from agent.attachments.formats import MAX_PAGES, check_count
+from agent.attachments.readers.encoding import read_utf8
 from agent.attachments.records import Options, Unreadable
 
 PAGE = 3000  # characters
@@ -53,7 +53,7 @@ def read_text(path: Path, options: Options) -> Content:
     data = read_utf8(path, options.encoding, content)
     content.pages = _paged(re.sub(r"\r\n?", "\n", data.decode()))
     if options.separator or (path.suffix == ".txt" and _is_tabbed(content.pages)):
-        from agent.attachments.delimited import add_table
+        from agent.attachments.readers.delimited import add_table
 
         add_table(content, data, options)
     return content

@@ -13,8 +13,8 @@ import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.compute as pc  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
-from agent.attachments import cells as bulk
-from agent.attachments.cells import Cells, Typed
+from agent.attachments.tables import cells as bulk
+from agent.attachments.tables.cells import Cells, Typed
 
 _WORDS = (
     "(?:grand |sub[- ]?|sous-)?totals?|total g[eé]n[eé]ral|total geral|sum|totale|totaal|totalt|"

@@ -6,8 +6,8 @@ import unicodedata
 from pathlib import Path
 
 from agent.events import Arguments, Observation
+from agent.tools.files.workspace import files, inside, save, writable
 from agent.tools.tool import Context, Preview, ToolError, tool
-from agent.tools.workspace import files, inside, save, writable
 
 MAX_READ_BYTES = 10_000_000
 MAX_DIFF_LINES = 2_000  # Comparing can take time that grows with the square of this.

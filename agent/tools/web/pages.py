@@ -7,10 +7,10 @@ from collections.abc import Collection
 from urllib.parse import urljoin
 
 from agent.events import Arguments, Observation, Risk
-from agent.tools.files import utf8, visible
-from agent.tools.network import Reply, Visit
+from agent.tools.files.tools import utf8, visible
 from agent.tools.tool import Context, Preview, Tool, ToolError, tool
-from agent.tools.urls import is_given, parse
+from agent.tools.web.network import Reply, Visit
+from agent.tools.web.urls import is_given, parse
 
 MAX_REDIRECTS = 10
 MAX_HTML_BYTES = 5_000_000

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from agent.tools.service import ask
 from agent.tools.tool import Tool, ToolError, tool
+from agent.tools.web.service import ask
 
 GEOCODING_URL = "https://geocoding-api.open-meteo.com/v1/search"
 FORECAST_URL = "https://api.open-meteo.com/v1/forecast"

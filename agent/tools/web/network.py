@@ -14,7 +14,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import TYPE_CHECKING, Any
 
 from agent.tools.tool import ToolError
-from agent.tools.urls import parse
+from agent.tools.web.urls import parse
 
 if TYPE_CHECKING:
     from httpx2 import URL, Headers, Response

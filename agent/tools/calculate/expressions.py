@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from agent.events import Observation
-from agent.tools.arithmetic import ANGULAR, CONSTANTS, FUNCTIONS, Arithmetic, rounded
+from agent.tools.calculate.arithmetic import ANGULAR, CONSTANTS, FUNCTIONS, Arithmetic, rounded
 from agent.tools.tool import ToolError, tool
 
 MAX_LENGTH = 10_000

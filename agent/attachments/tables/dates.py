@@ -7,9 +7,9 @@ from contextlib import suppress
 import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.compute as pc  # type: ignore[import-untyped]
 
-from agent.attachments import cells as bulk
-from agent.attachments.cells import Cells, Typed
 from agent.attachments.content import quoted
+from agent.attachments.tables import cells as bulk
+from agent.attachments.tables.cells import Cells, Typed
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _NAME = f"(?:{'|'.join(_MONTHS)})[a-z]*[.]?"
