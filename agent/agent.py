@@ -4,7 +4,7 @@ import json
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import get_args
 
@@ -93,8 +93,12 @@ class Agent(Commands):
         return log.state.run(run)
 
     def stream(self, message: str, conversation: str | None = None) -> Stream:
-        """The same run, as its events and text deltas. Each event is recorded before it comes."""
-        return self._run(self._log(conversation), new_id(), message)
+        """The same run, as its events and text deltas. Each event is recorded before it comes.
+
+        The events of its sub-agents come too, each under its own `run`. Their deltas do not.
+        """
+        log, run = self._log(conversation), new_id()
+        return _about({run}, self._run(log, run, message))
 
     def resume(self, run: str) -> Run:
         """Goes on after a decision, a crash, a limit or a failure.
@@ -106,7 +110,10 @@ class Agent(Commands):
         return log.state.run(run)
 
     def stream_resume(self, run: str) -> Stream:
-        return self._resume(self._log_of(run), run)
+        log = self._log_of(run)
+        root = log.state.run(run).lineage[-1]
+        family = {other.id for other in log.state.all_runs.values() if other.lineage[-1] is root}
+        return _about(family, self._resume(log, run))
 
     def _run(self, log: Log, run: str, message: str) -> Stream:
         with self.store.own(run), exporting(log, run):
@@ -119,7 +126,7 @@ class Agent(Commands):
         root = log.state.run(run).lineage[-1]  # It drives its sub-agents.
         run, seen = root.id, root.ended
         with self.store.own(run):
-            log.reload()
+            log.refresh()
             with self.admission():
                 log.change(lambda: self._resuming(log, log.state.run(run), seen))
             with exporting(log, run):
@@ -132,3 +139,13 @@ class Agent(Commands):
         if run is not log.state.runs[-1] or run.started.copied:
             raise StepglassError("The conversation has moved on. Send a new message instead.")
         return [*self._toggle(log.state, self.approval), Resumed(self.user, run=run.id)]
+
+
+def _about(runs: set[str], stream: Stream) -> Stream:
+    """Leaves out the events of other runs, such as the end of one that a new message stopped."""
+    with closing(stream):
+        for piece in stream:
+            if isinstance(piece, Started) and piece.call and piece.parent in runs:
+                runs.add(piece.run)
+            if isinstance(piece, Delta) or not piece.run or piece.run in runs:
+                yield piece

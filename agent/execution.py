@@ -32,8 +32,8 @@ Result = Observation | TimeoutError | ConnectionError | Unfinished
 
 def execute(
     calls: Sequence[Call], tools: Mapping[str, Tool], context: Context, page: int, watch: Watch
-) -> Iterator[CallEnded | Asked]:
-    """Runs the calls side by side, and gives each one's end as it comes."""
+) -> Iterator[CallEnded | Asked | None]:
+    """Runs the calls side by side. Gives each one's end as it comes, and None while it waits."""
     results: queue.SimpleQueue[tuple[str, Result]] = queue.SimpleQueue()
     running = {call.id: call for call in calls}
 
@@ -54,6 +54,7 @@ def execute(
                 (tools[call.name].timeout or math.inf, call.id) for call in running.values()
             )
             if time.monotonic() - began < timeout:
+                yield None
                 continue
             result = TimeoutError(f"It timed out after {timeout:g} s.")
         if (ended := running.pop(id, None)) and not isinstance(result, Unfinished):

@@ -5,7 +5,9 @@ process. A write succeeds only if its writer has seen everything before it, whic
 decision count once and a call start once.
 """
 
+import threading
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
 import msgspec
 
@@ -29,23 +31,38 @@ from agent.store import Conflict, Store
 FROM_CALLERS = (Opened, Configured, Attached, Started, Equipped, Decided)
 
 
+@dataclass
+class Written:
+    """The events known to be in the store. A run shares them with its sub-agents, so that they
+    catch up with each other from here, and take turns to write.
+    """
+
+    events: list[Event] = field(default_factory=list)
+    turn: threading.Lock = field(default_factory=threading.Lock)
+
+
 class Log:
-    def __init__(self, store: Store, mask: Masker, state: Conversation) -> None:
+    def __init__(self, store: Store, mask: Masker, conversation: str, written: Written) -> None:
         self.store = store
         self.mask = mask
-        self.state = state
+        self.state = Conversation.of(conversation, written.events)
+        self._written = written
         self._unsaved: list[Event] = []
-        self._news: list[Event] = []
+        self._told = self.state.length
 
     @classmethod
     def new(cls, store: Store, mask: Masker, owner: str) -> "Log":
-        log = cls(store, mask, Conversation(new_id()))
+        log = cls(store, mask, new_id(), Written())
         log.add(Opened(owner))
         return log
 
     @classmethod
     def load(cls, store: Store, mask: Masker, conversation: str) -> "Log":
-        return cls(store, mask, Conversation.of(conversation, store.read(conversation)))
+        return cls(store, mask, conversation, Written(list(store.read(conversation))))
+
+    def branch(self) -> "Log":
+        """The log of a sub-agent, which has a thread and so a state of its own."""
+        return Log(self.store, self.mask, self.state.id, self._written)
 
     def add(self, *facts: Event) -> None:
         """Takes note of what has happened. It is written with the next commit."""
@@ -63,18 +80,21 @@ class Log:
         If someone else wrote first, `state` catches up, the intents are dropped and the result is
         false: the caller must look again before it acts.
         """
-        facts = list(self._unsaved)
-        self.add(*intents)
-        events, self._unsaved = self._unsaved, []
-        try:
-            if events:
-                self.store.append(self.state, events)
-        except Conflict:
-            self.reload()
-            self.add(*(fact for fact in facts if self.state.run(fact.run).status == "running"))
-            return False
-        self._news += events
-        return True
+        with self._written.turn:
+            if self._catch_up():
+                return False
+            facts = list(self._unsaved)
+            self.add(*intents)
+            events, self._unsaved = self._unsaved, []
+            try:
+                if events:
+                    self.store.append(self.state, events)
+            except Conflict:
+                self._read()
+                self._rebuild(facts)
+                return False
+            self._written.events += events
+            return True
 
     def change(self, decide: Callable[[], Iterable[Event]]) -> None:
         """Commits what `decide` makes of the state, asking it again until that state is current."""
@@ -85,14 +105,34 @@ class Log:
         """Commits events that hold whatever else has been written."""
         self.change(lambda: events)
 
-    def reload(self) -> None:
-        self.state = Conversation.of(self.state.id, self.store.read(self.state.id))
-        self._unsaved = []
+    def refresh(self) -> None:
+        """Catches up with the store."""
+        with self._written.turn:
+            self._read()
+            self._catch_up()
 
     def news(self) -> list[Event]:
-        """The events committed here since the last call."""
-        events, self._news = self._news, []
+        """The events known to have been written since the last call, whoever wrote them."""
+        events = self._written.events[self._told :]
+        self._told += len(events)
         return events
+
+    def _read(self) -> None:
+        self._written.events = list(self.store.read(self.state.id))
+
+    def _catch_up(self) -> bool:
+        """Events of different runs add up to the same in either order. Those of one run do not."""
+        missed = self._written.events[self.state.length - len(self._unsaved) :]
+        if missed and {event.run for event in missed} & {fact.run for fact in self._unsaved}:
+            self._rebuild(self._unsaved)
+        else:
+            for event in missed:
+                self.state.apply(event)
+        return bool(missed)
+
+    def _rebuild(self, facts: list[Event]) -> None:
+        self.state, self._unsaved = Conversation.of(self.state.id, self._written.events), []
+        self.add(*(fact for fact in facts if self.state.run(fact.run).status == "running"))
 
 
 def _check_reads_back(event: Event) -> None:

@@ -60,7 +60,7 @@ class Loop:
         if self.prompt.overflows and not self.log.commit():
             return  # A summary takes a while, so what has happened is written first.
         if self.prompt.overflows and (trimmed := trim(self.prompt, self.watch)):
-            self.log.commit(trimmed)
+            self.log.add(trimmed)
         elif self.log.commit(*self.prompt.request(self.run)):
             yield from self.log.news()
             yield from self.listen()
@@ -94,13 +94,14 @@ class Loop:
             yield from self.log.news()
             page = page_size(self.prompt.window, len(self.run.steps[-1].calls))
             for ended in execute(calls, tools, self.context, page, self.watch):
-                yield from self.observe(ended, alone=len(calls) == 1)
+                if ended:
+                    self.observe(ended, alone=len(calls) == 1)
+                yield from self.log.news()  # also of sub-agents
 
-    def observe(self, ended: Event, alone: bool) -> Iterator[Event]:
+    def observe(self, ended: Event, alone: bool) -> None:
         self.log.add(ended)
         if not alone:  # Otherwise it goes with the next commit, which follows at once.
             self.log.record()
-            yield from self.log.news()
             if self.run.status != "running":
                 raise Stopped
 
@@ -128,7 +129,7 @@ class Loop:
             self.log.change(lambda: [failed] if self.run.status == "running" else [])
 
     def acknowledge_stop(self) -> None:
-        self.log.reload()
+        self.log.refresh()
         if text := "".join(self.streamed):
             note = Noted("stopped", "The reply was stopped part-way.", text, run=self.id)
             self.log.record(note)

@@ -34,7 +34,7 @@ def pager(size: int) -> Tool:
 
     def read_observation(id: str, start: int, context: Context) -> Observation:
         """Read more of a result that was cut short, from character `start` on."""
-        for run in context.conversation.all_runs.values():
+        for run in list(context.conversation.all_runs.values()):  # Sub-agents may add to them.
             if (call := run.calls.get(id)) and call.ended:
                 return _page(call.ended, max(0, start), max(size - 300, size // 2))
         raise ToolError(f"No result has the id {id!r}. Use the id given where it was cut.")

@@ -33,7 +33,7 @@ def delegate(task: str, context: Context, tools: list[str] | None = None) -> str
     id, store = earlier.id if earlier else new_id(), parent.log.store
     try:
         with store.own(id):
-            log = Log.load(store, parent.log.mask, context.conversation.id)
+            log = parent.log.branch()
             log.change(lambda: _beginning(log, context, id, task))
             setup = replace(parent.setup, tools=[own[name] for name in dict.fromkeys(names)])
             for _ in Loop(setup, log, id):

@@ -31,12 +31,12 @@ from agent.events import (
     Requested,
 )
 from agent.limits import Limits
-from agent.log import Log
+from agent.log import Log, Written
 from agent.loop import Loop
 from agent.masking import Masker
 from agent.models.model import PROTOCOLS, Model
 from agent.setup import Setup
-from agent.state import Conversation, Run, Thread
+from agent.state import Run, Thread
 from agent.store import MemoryStore, Store
 from agent.tools.arguments import BadArguments
 from agent.tools.tool import Tool
@@ -61,7 +61,7 @@ class Replay:
 def replay(store: Store, run: str) -> Replay:
     """Covers the run's sub-agents too, but not the steps that a fork inherited."""
     conversation = store.summary(run).conversation
-    player, result = Player(Conversation(conversation)), Replay()
+    player, result = Player(conversation), Replay()
     for event in store.read(conversation):
         here = player.state.all_runs.get(event.run)
         if (
@@ -90,8 +90,8 @@ class Halted(Exception):
 class Player(Log):
     """A log that writes nothing: it keeps what the loop meant to write, and halts it."""
 
-    def __init__(self, state: Conversation) -> None:
-        super().__init__(MemoryStore(), Masker(), state)
+    def __init__(self, conversation: str) -> None:
+        super().__init__(MemoryStore(), Masker(), conversation, Written())
         self._intents: Sequence[Event] = ()
         self._loops: dict[str, tuple[object, Loop]] = {}
 

@@ -2,10 +2,11 @@ import threading
 
 import pytest
 
-from agent import tool
+from agent import Delta, tool
+from agent.events import Ended, Requested
 from agent.tools.delegate import delegate
 from tests.conftest import eventually
-from tests.support.endpoint import SILENCE, call, calls, say
+from tests.support.endpoint import SILENCE, Stream, call, calls, say
 
 
 @pytest.fixture
@@ -96,3 +97,33 @@ def test_stop_ends_them_too(make_agent, endpoint, store, plans):
     assert endpoint.hung_up.wait(5)
     thread.join(5)
     assert [call.child.status for call in run.calls.values()] == ["stopped"]
+
+
+def test_their_events_are_in_the_stream_while_they_work(make_agent, store, plans):
+    heard = threading.Event()
+    plans["Go"] = [hand("A", "B"), say("Done.")]
+    plans |= {task: [Stream([heard, *say(f"{task} done").chunks])] for task in "AB"}
+    pieces = []
+    for piece in make_agent(delegate).stream("Go"):
+        pieces.append(piece)
+        if sum(isinstance(p, Requested) for p in pieces) == 3:
+            assert heard.is_set() or not any(isinstance(p, Ended) for p in pieces)
+            heard.set()
+    assert "".join(p.text for p in pieces if isinstance(p, Delta)) == "Done."
+    events = [piece for piece in pieces if not isinstance(piece, Delta)]
+    assert events == store.read(store.runs()[0].conversation)
+
+
+def test_they_catch_up_with_each_other_without_reading_the_store(
+    make_agent, store, plans, monkeypatch
+):
+    plans["Go"] = [hand(*"ABCD"), say("Done.")]
+    plans |= {t: [*(call("add", a=n, b=1) for n in range(5)), say(f"{t} done")] for t in "ABCD"}
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "read", None)
+        run = make_agent(delegate).run("Go")
+    stored = store.run(run.id)
+    assert (run.answer, run.tokens, stored.tokens) == ("Done.", 26 * 50, 26 * 50)
+    assert [c.child.steps for c in run.calls.values()] == [
+        c.child.steps for c in stored.calls.values()
+    ]

@@ -314,3 +314,14 @@ def test_a_stop_just_before_a_risky_call_keeps_it_from_running(make_agent, endpo
         if isinstance(event, CallStarted):
             agent.stop(event.run)
     assert sent == []
+
+
+def test_a_stream_holds_its_own_run_alone_and_its_end_from_elsewhere(agent, endpoint):
+    endpoint.script(call("send", text="a"), SILENCE)
+    waiting, events = agent.run("Send"), []
+    for event in agent.stream("Never mind", waiting.conversation):
+        events.append(event)
+        if isinstance(event, Requested):
+            agent.stop(event.run)
+    assert {event.run for event in events} == {agent.store.runs()[0].id}
+    assert events[-1].status == "stopped"
