@@ -18,6 +18,7 @@ Token = re.Match[str]
 LOOSEST = 0.1  # "about 100" is not 140
 NEARBY = 30  # characters read on each side of a number
 POWERS = range(-12, 13)  # of ten, by which a change of unit or scale may move a value
+_SAMPLE = re.compile(r"localhost\b|127\.|(?:.*\.)?example\.")  # hosts that state no fact
 _DAYS = re.compile(r" ?(?:[-–~至到]|to|and) ?")
 
 
@@ -74,7 +75,7 @@ def _claim(token: Token, marks: str, scale: int) -> Claim:
     text, (start, end) = token[0], token.span()
     match token.lastgroup:
         case "url":
-            firm = "/" in text or text.startswith("www.")
+            firm = ("/" in text or text.startswith("www.")) and not _SAMPLE.match(address(text)[0])
             return Claim(start, start + len(bare(text)), "url", [address(text)], firm=firm)
         case "date":
             read = dates(text)

@@ -41,25 +41,28 @@ COUNTED = _after(
     r"|[多余]?[个個位名人家户台辆件条项次笔单份张篇页行字套间箱股分期天周年岁]"
 )
 
-# A currency sign, percentage, scale, exponent, thousands mark or many digits; 4K is a name.
-_MARKED = re.compile(r"(?![-+–]?[\d.]+$|\d0?K$).|.*(?:\.\d{3}|\d{6})")
+# A currency sign, percentage, scale, exponent, thousands mark or many digits.
+_MARKED = re.compile(r"(?![-+–]?[\d.]+$).|.*(?:\.\d{3}|\d{6})")
 _CURRENCY = _before(r"\b(?:USD|EUR|GBP|CHF|JPY|CNY|RMB|INR)")
-_PER = _before(r"\bper|[A-Za-z]/|每")
-_RESULT = _before(r"(?:\b(?:is|are|was|were|equals)|(?<!\d):|[=：为是]|\A)(?: `)?")
-_EQUALS = _before(r"=|\\approx|等于")
-_CLAUSE_END = re.compile(r"[*_$`]*(?:[.,;!](?!\d)|[)）。，；\n]| [(（]|\Z)")
 _CELL_START, _CELL_END = _before(r".\|"), _after(r"\|")
 _YEAR, _WHEN = re.compile(r"(?:1[5-9]|20)\d\d"), _before(r"\b(?:in|since|by|until)")
-# Whatever follows the number in "Firefox 128 adds" or "line 40 fails", it is not being counted.
-_NAMING = _before(
-    r"(?<![a-z])(?!(?:only|just|all|the|in|of|with|about|over)\b)(?-i:[a-z]*[A-Z])[a-z.]*(?<!\w\w\.)"
-    r"|\b(?:line|page|port|step|version|error|status|top|first|last|next)|[#第前]"
+_DURATION = _after(r"(?<= )(?:day|week|month|year)s\b|[天周岁]|个月|年(?![中货])")
+_RESULT = _before(
+    r"\b(?:answer|result|total|sum|product|count|mean|average|median)(?: is| was| of|\W*:)(?: `)?"
+    r"|\bequals| = |≈|\\approx|等于|(?:答案|结果|[总合共]计|总[数和]|平均值?)[是为：]?"
 )
+_HAVING = _before(r"\b(?:are|were|ha[sd]|have|found|contains|includes)|[有共]")
+
+# Written like quantities, yet they state none: 7B, 401k, #104233, 0, 100%, "per 100 km".
+_NAME = re.compile(r"\d+[A-Za-z]\b", re.ASCII)
+_IDIOM = re.compile(r"0 ?%?|100 ?%")
+_PER = _before(r"\bper|[A-Za-z]/|每")
 
 
 def is_quantity(text: str, before: str, after: str) -> bool:
     """Whether a number is plainly an amount of something, or a result."""
-    if _PER.search(before) and text.strip("0,") == "1":  # litres per 100 km
+    base = _PER.search(before) and text.strip("0,") == "1"
+    if base or before.endswith("#") or _IDIOM.fullmatch(text) or _NAME.match(text + after):
         return False
     if _MARKED.match(text) or UNIT.match(after) or _CURRENCY.search(before):
         return True
@@ -67,12 +70,12 @@ def is_quantity(text: str, before: str, after: str) -> bool:
         return True
     if _YEAR.fullmatch(text) and _WHEN.search(before):
         return True
-    if _RESULT.search(before) and _CLAUSE_END.match(after):
-        return True
-    if is_small(text) or _NAMING.search(before):
+    if is_small(text.lstrip("-")):
         return False
-    leads = (_EQUALS, ABOUT, OVER, UNDER)
-    return bool(COUNTED.match(after)) or any(lead.search(before) for lead in leads)
+    if COUNTED.match(after) and any(lead.search(before) for lead in (_HAVING, ABOUT, OVER, UNDER)):
+        return True
+    alone = not (before + after).strip(" \n.。*`")
+    return alone or bool(_DURATION.match(after) or _RESULT.search(before))
 
 
 def is_small(text: str) -> bool:

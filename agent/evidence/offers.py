@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from agent.evidence import numbers
 from agent.evidence.dates import Date, dates, dates_in_parts, times
 from agent.evidence.tokens import TOKEN, address
-from agent.evidence.words import spelled
+from agent.evidence.words import shares, spelled
 
 Offer = float | Hashable
 
@@ -55,6 +55,7 @@ def implied_offers(text: str) -> Iterator[tuple[Offer, re.Match[str]]]:
     for token in _FRACTION.finditer(head):
         yield int(token[1] or 0) + int(token[2]) / int(token[3]), token
     yield from spelled(head)
+    yield from shares(head)
 
 
 def _read(token: re.Match[str], marks: str) -> Iterator[Offer]:

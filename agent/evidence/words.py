@@ -26,6 +26,21 @@ _SPELLED = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 
+_PARTS = {"half": 2, "third": 3, "quarter": 4, "fifth": 5, "tenth": 10, "成": 10, "折": 10}
+_FEW = rf"[1-9]0?|[一二两三四五六七八九]|\b(?:{'|'.join(_SMALL.split()[1:11])})"
+_SHARE = re.compile(
+    rf"(?<![\d.])({_FEW}) (?:in|out of) ({_FEW})\b"
+    rf"|(?:(?<![\d.])({_FEW})[ -]?|\ba |\b(?=half))({'|'.join(_PARTS)})",
+    re.IGNORECASE | re.ASCII,
+)
+
+
+def shares(text: str) -> Iterator[tuple[float, re.Match[str]]]:
+    """As in "three in four", "two thirds" and "三成"."""
+    for phrase in _SHARE.finditer(text):
+        part, whole = (phrase[1] or phrase[3] or "1").lower(), (phrase[2] or phrase[4]).lower()
+        yield int(_VALUES.get(part, part)) / int((_VALUES | _PARTS).get(whole, whole)), phrase
+
 
 def spelled(text: str) -> Iterator[tuple[float, re.Match[str]]]:
     for phrase in _SPELLED.finditer(text):
