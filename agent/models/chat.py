@@ -1,15 +1,12 @@
 """Assembling a chat-completions stream. The protocols differ only in how they read the result."""
 
-import json
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
-from agent import prompts
 from agent.events import Delta, Replied, Usage
+from agent.models.assembly import assemble, count
 from agent.models.failures import ModelError, failure_in_stream
 from agent.models.fragments import Fragments
 from agent.models.protocol import Reader, Tools
@@ -17,10 +14,7 @@ from agent.models.reading import Reading
 from agent.models.sse import DONE, Chunk
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")
-# Finish reasons, under their many names.
-BROKE_OFF = re.compile(r"error|insufficient|abort|cancel|malformed", re.I)
-OUT_OF_ROOM = re.compile(r"length|max.*tokens|exceeded|limit", re.I)
-FILTERED = re.compile(r"filter|sensitive|safety|recitation|prohibited", re.I)
+BROKE_OFF = re.compile(r"error|insufficient|abort|cancel|malformed", re.I)  # a finish reason
 
 
 class ChatReader(Reader):
@@ -67,19 +61,11 @@ class ChatReader(Reader):
         if BROKE_OFF.search(self.finish):
             raise ModelError(f"The endpoint broke off the reply ({self.finish}).", "passing")
         content, thinking = "".join(self.content), "".join(self.thinking)
-        reading = self.read(content)
-        calls = self.fragments.calls()
         echo: dict[str, Any] = {"reasoning_details": self.details} if self.details else {}
         if self.reasoning_field:
             echo[self.reasoning_field] = thinking
-        aside = reading.answer if calls else ""
-        thought = "\n\n".join(filter(None, (thinking.strip(), reading.thought, aside)))
-        reply = Replied(thought, calls or reading.calls, aside=aside, echo=echo, usage=self.usage)
-        if not reply.calls:
-            reply = replace(reply, answer=reading.answer, problem=reading.problem)
-        if OUT_OF_ROOM.search(self.finish) or FILTERED.search(self.finish):
-            reply = cut_off(reply, self.finish)
-        return replace(reply, text="" if content == reply.answer else content)
+        reading, calls = self.read(content), self.fragments.calls()
+        return assemble(content, reading, [thinking.strip()], calls, echo, self.usage, self.finish)
 
     def _say(self, text: str) -> Sequence[Delta]:
         self.content.append(text)
@@ -97,16 +83,6 @@ class ChatReader(Reader):
                 last[key] = (last.get(key) or "") + value if key in ("text", "summary") else value
 
 
-def cut_off(reply: Replied, why: str) -> Replied:
-    """Nothing in a reply that ran out of room is taken as final: more might have followed."""
-    problem = prompts.FILTERED if FILTERED.search(why) else prompts.CUT_OFF
-    calls = [
-        replace(call, arguments={}, problem=problem, raw=call.raw or json.dumps(call.arguments))
-        for call in reply.calls
-    ]
-    return replace(reply, calls=calls, answer="", problem="" if calls else problem)
-
-
 def _text(content: Any, kind: str = "text") -> str:
     """Content is a string or a list of typed parts, which may nest."""
     if isinstance(content, list):
@@ -116,15 +92,8 @@ def _text(content: Any, kind: str = "text") -> str:
 
 
 def _usage(usage: Any) -> Usage:
-    read, written = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
+    read, written = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
     # Some leave the reasoning out of the completion, but not out of the total.
-    written = max(written, _count(usage, "total_tokens") - read)
-    cached = _count(usage, "prompt_tokens_details", "cached_tokens")
-    return Usage(read, written, min(read, cached or _count(usage, "prompt_cache_hit_tokens")))
-
-
-def _count(value: Any, *path: str) -> int:
-    """A count that makes no sense is no count, and no reason to lose the reply."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return int(value) if isinstance(value, int | float) and 0 < value < 1e9 else 0
+    written = max(written, count(usage, "total_tokens") - read)
+    cached = count(usage, "prompt_tokens_details", "cached_tokens")
+    return Usage(read, written, min(read, cached or count(usage, "prompt_cache_hit_tokens")))

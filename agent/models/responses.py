@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from agent import prompts
 from agent.events import Delta, Replied, Usage
-from agent.models.chat import cut_off
+from agent.models.assembly import assemble, count
 from agent.models.failures import failure_in_stream
 from agent.models.protocol import Message, Protocol, Reader, Tools, assistant, wire_id
 from agent.models.reading import Live, read_call, read_text
@@ -94,21 +94,12 @@ class ResponsesReader(Reader):
             for i in items
             if i["type"] == "function_call"
         ]
-        aside = reading.answer if calls else ""
         thoughts = [_text(item, "summary") or _text(item, "content") for item in reasoning]
         kept = [item for item in reasoning if item.get("encrypted_content")]
-        reply = Replied(
-            "\n\n".join(filter(None, (*thoughts, reading.thought, aside))),
-            calls or reading.calls,
-            answer="" if calls else reading.answer,
-            problem="" if calls else reading.problem,
-            aside=aside,
-            echo={"items": kept} if kept else {},
-            usage=_usage(self.response.get("usage") or {}),
-        )
-        if details := self.response.get("incomplete_details"):
-            reply = cut_off(reply, details.get("reason", ""))
-        return replace(reply, text="" if content == reply.answer else content)
+        echo, usage = {"items": kept} if kept else {}, _usage(self.response.get("usage"))
+        incomplete = self.response.get("incomplete_details")
+        finish = f"incomplete: {incomplete}" if incomplete else ""
+        return assemble(content, reading, thoughts, calls, echo, usage, finish)
 
 
 def _said(text: str) -> Message:
@@ -119,6 +110,9 @@ def _text(item: dict[str, Any], field: str) -> str:
     return "".join(part.get("text") or part.get("refusal") or "" for part in item.get(field) or ())
 
 
-def _usage(usage: dict[str, Any]) -> Usage:
-    cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
-    return Usage(usage.get("input_tokens") or 0, usage.get("output_tokens") or 0, cached or 0)
+def _usage(usage: Any) -> Usage:
+    read, cached = (
+        count(usage, "input_tokens"),
+        count(usage, "input_tokens_details", "cached_tokens"),
+    )
+    return Usage(read, count(usage, "output_tokens"), min(read, cached))
