@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import get_args
 
-from agent.approval import Policy
+from agent.approval import Approval, Policy
 from agent.commands import Commands
 from agent.context.request import body
 from agent.errors import StepglassError
@@ -28,6 +28,7 @@ Stream = Generator[Event | Delta, None, None]
 
 class Agent(Commands):
     """`approval` turns a conversation's toggle on or off; left out, the toggle stays as it is.
+    "required" also withdraws any "Always", whenever a run starts or resumes.
 
     `policy` sets tools to "allow", "ask", "ask another" (than the person who asked) or "deny".
     `secrets` are masked wherever they turn up, as the model's key is. `user` is the name that
@@ -41,7 +42,7 @@ class Agent(Commands):
         tools: Iterable[Tool] = (),
         store: Store | None = None,
         max_steps: int = 10,
-        approval: bool | None = None,
+        approval: Approval = None,
         *,
         policy: Mapping[str, Policy] | None = None,
         instructions: str = "",

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agent import prompts
-from agent.approval import scope_of
+from agent.approval import Approval, scope_of
 from agent.errors import Busy, NotFound, StepglassError
 from agent.events import (
     ApprovalSet,
@@ -32,6 +32,7 @@ from agent.state import TITLE_LENGTH, Conversation, Pending, Run
 from agent.store import MemoryStore, Store
 from agent.tools.tool import Context, Preview, Tool
 from agent.traces.forks import Fork
+from agent.traces.telemetry import exporting_unowned
 
 if TYPE_CHECKING:
     from agent.attachments import Attachment
@@ -77,7 +78,10 @@ class Commands:
         self._log(conversation).record(Renamed(title))
 
     def set_approval(self, conversation: str, on: bool) -> None:
-        """Turning approval off releases no call that already waits, and leaves deny in force."""
+        """Turning approval off releases no call that already waits, and leaves deny in force.
+
+        Turning it on withdraws every "Always".
+        """
         log = self._log(conversation)
         log.change(lambda: self._toggle(log.state, on))
 
@@ -152,7 +156,8 @@ class Commands:
     def stop(self, run: str) -> Run:
         """Ends the run now, wherever it is running. A finished run stays as it is."""
         log = self._log_of(run)
-        log.change(lambda: self._stopping(log.state.run(run).lineage[-1], "Stopped."))
+        with exporting_unowned(log):
+            log.change(lambda: self._stopping(log.state.run(run).lineage[-1], "Stopped."))
         return log.state.run(run)
 
     def fork(
@@ -195,7 +200,7 @@ class Commands:
         log.commit()
         return log.state.runs[-1]
 
-    def _start(self, log: Log, run: str, message: str, approval: bool | None) -> None:
+    def _start(self, log: Log, run: str, message: str, approval: Approval) -> None:
         def events() -> Iterator[Event]:
             for last in log.state.runs[-1:]:
                 if last.status == "running" and self.store.is_owned(last.id):
@@ -207,7 +212,8 @@ class Commands:
             )
 
         _check_writable(log.state, message)
-        log.change(events)
+        with exporting_unowned(log):
+            log.change(events)
 
     def _stopping(self, run: Run, why: str) -> Iterator[Event]:
         """Gives each open call a result, so that the history stays valid."""
@@ -224,8 +230,10 @@ class Commands:
                 yield CallEnded(call.id, "skipped", skipped, run=run.id)
         yield Ended("stopped", why, self.user, run=run.id)
 
-    def _toggle(self, conversation: Conversation, on: bool | None) -> list[Event]:
-        return [] if on in (None, conversation.approval_on) else [ApprovalSet(bool(on), self.user)]
+    def _toggle(self, conversation: Conversation, wanted: Approval) -> list[Event]:
+        turns = wanted is not None and bool(wanted) != conversation.approval_on
+        withdraws = wanted == "required" and conversation.always
+        return [ApprovalSet(bool(wanted), self.user)] if turns or withdraws else []
 
     def _checked(self, name: str, arguments: Any) -> Arguments:
         if not isinstance(arguments, dict):

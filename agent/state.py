@@ -272,6 +272,8 @@ class Conversation(Thread):
                 self.always[event.always] = event.by
             case ApprovalSet():
                 self.approval = event
+                if event.on:
+                    self.always = {}
             case Attached():
                 self.attachments[event.name] = self.unannounced[event.name] = event
             case Opened():

@@ -13,7 +13,7 @@ import queue
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -52,16 +52,22 @@ class Span:
 
 @contextmanager
 def exporting(log: Log, run: str) -> Iterator[None]:
-    """Exports a run if it ends in this block, and a waiting run that it takes the place of."""
+    """Exports a run if it ends in this block."""
     earlier = log.state.all_runs.get(run)
     seen = earlier.ended if earlier else None
-    replaced = [r.id for r in log.state.runs[-1:] if r.status == "waiting" and r.id != run]
     try:
         yield
     finally:
-        for ended in filter(None, map(log.state.all_runs.get, [*replaced, run])):
-            if ended.ended != seen:
-                export(ended)
+        if (later := log.state.all_runs.get(run)) and later.ended != seen:
+            export(later)
+
+
+def exporting_unowned(log: Log) -> AbstractContextManager[None]:
+    """For whoever may stop the latest run, in case it has no owner to export it."""
+    for run in log.state.runs[-1:]:
+        if run.status == "waiting" or not (run.ended or log.store.is_owned(run.id)):
+            return exporting(log, run.id)
+    return nullcontext()
 
 
 def export(run: Run) -> None:

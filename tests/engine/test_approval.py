@@ -221,3 +221,18 @@ def test_editing_a_pending_call_in_place_is_an_edit(make_agent, endpoint):
     pending.arguments["text"] = "hello"
     agent.decide(run.id, pending.id, arguments=pending.arguments)
     assert agent.resume(run.id).calls[pending.call].proposed.arguments == {"text": "hi"}
+
+
+@pytest.mark.parametrize("how", ["required", "off and on"])
+def test_always_can_be_withdrawn(agent, make_agent, endpoint, sent, how):
+    endpoint.script(call("send", text="a"), say("Sent."), call("send", text="b"))
+    run = agent.run("Send")
+    agent.decide(run.id, run.pending[0].id, always=True)
+    make_agent(approval=True).resume(run.id)
+    assert agent.conversation(run.conversation).always == {"send": "ada"}
+    if how == "required":
+        agent = make_agent(approval="required")
+    else:
+        agent.set_approval(run.conversation, False)
+        agent.set_approval(run.conversation, True)
+    assert (agent.run("Again", run.conversation).status, sent) == ("waiting", ["a"])

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
@@ -162,6 +163,16 @@ def test_a_waiting_run_that_a_new_message_ends_is_sent(agent, endpoint, receiver
     endpoint.script(call("send", text="hi"), say("Fine."))
     agent.run("Never mind", agent.run("Send").conversation)
     assert receiver.tree() == [AGENT, [CHAT, "execute_tool send"], AGENT, [CHAT]]
+
+
+def test_a_run_with_no_owner_is_sent_once_by_whoever_stops_it(agent, endpoint, receiver):
+    endpoint.script(call("send", text="hi"))
+    waiting = agent.run("Send").id
+    with closing(agent.stream("Cut short")) as stream:
+        interrupted = next(event.run for event in stream if event.run)
+    for run in (waiting, waiting, interrupted):
+        agent.stop(run)
+    assert receiver.tree() == [AGENT, [CHAT, "execute_tool send"], AGENT]
 
 
 def test_a_sub_agent_nests_under_its_call(make_agent, endpoint, receiver):
