@@ -2,14 +2,15 @@
 
 from agent.evals.results import Report, Result, reports
 from agent.evals.runner import attempt, evaluate, open_report
+from agent.evals.saved import SavedTasks
 from agent.evals.scoring import faults
-from agent.evals.tasks import Task, add_task, read_tasks
+from agent.evals.tasks import Task, read_tasks
 
 __all__ = [
     "Report",
     "Result",
+    "SavedTasks",
     "Task",
-    "add_task",
     "attempt",
     "evaluate",
     "faults",

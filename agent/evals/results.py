@@ -1,7 +1,10 @@
-"""Results on disk: a file for each task file, model and setting, which grows by a line a task."""
+"""Results on disk: a file for each eval, which grows by a line a task.
+
+A result names its run and holds none of its words, so those go when the conversation is deleted.
+"""
 
 import hashlib
-from collections.abc import Iterator
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +12,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from agent.errors import StepglassError
+from agent.evals.tasks import changing
 
 
 class Subject(Struct, frozen=True):
@@ -24,8 +27,6 @@ class Subject(Struct, frozen=True):
 class Result(Struct, frozen=True):
     key: str  # a digest of the task and its files, so that an edited task runs again
     id: str
-    question: str
-    answer: str
     faults: list[str]
     run: str
     steps: int
@@ -38,6 +39,7 @@ class Report:
     path: Path
     subject: Subject
     total: int  # how many tasks there are
+    began: float = field(default_factory=time.time)
     results: dict[str, Result] = field(default_factory=dict)
 
     @property
@@ -48,27 +50,34 @@ class Report:
     def score(self) -> float:
         return self.right / max(1, len(self.results))
 
+    @property
+    def left(self) -> int:
+        return self.total - len(self.results)
+
     def add(self, result: Result) -> None:
         self.results[result.key] = result
-        self._write("ab", [result])
+        if self.path.exists():
+            self._write("ab", [result])
+        else:
+            self.save()
 
     def save(self) -> None:
-        self._write("wb", [(self.subject, self.total), *self.results.values()])
+        self._write("wb", [(self.subject, self.total, self.began), *self.results.values()])
+
+    def delete(self) -> None:
+        with changing(self.path):
+            self.path.unlink(missing_ok=True)
 
     def _write(self, mode: str, lines: list[object]) -> None:
-        try:
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with self.path.open(mode) as file:
-                file.write(msgspec.json.Encoder().encode_lines(lines))
-        except OSError as error:
-            raise StepglassError(f"Could not save {self.path} ({error.strerror}).") from None
+        with changing(self.path), self.path.open(mode) as file:
+            file.write(msgspec.json.Encoder().encode_lines(lines))
 
 
 def read_report(path: Path) -> Report | None:
     """What can be read of it. A crash may have cut a line short; that task then runs again."""
     try:
         first, *lines = path.read_bytes().splitlines()
-        report = Report(path, *msgspec.json.decode(first, type=tuple[Subject, int]))
+        report = Report(path, *msgspec.json.decode(first, type=tuple[Subject, int, float]))
     except (OSError, ValueError):
         return None
     for line in lines:
@@ -78,10 +87,10 @@ def read_report(path: Path) -> Report | None:
     return report
 
 
-def reports(folder: Path) -> Iterator[Report]:
+def reports(folder: Path) -> list[Report]:
     """Newest first."""
-    paths = sorted(folder.glob("*.jsonl"), key=lambda path: -path.stat().st_mtime)
-    return filter(None, map(read_report, paths))
+    found = filter(None, map(read_report, folder.glob("*.jsonl")))
+    return sorted(found, key=lambda report: -report.began)
 
 
 def digest(*parts: object) -> str:

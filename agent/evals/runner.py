@@ -14,9 +14,10 @@ import msgspec
 
 from agent.agent import Agent
 from agent.errors import StepglassError
-from agent.evals.results import Report, Result, Subject, digest, read_report
+from agent.evals.results import Report, Result, Subject, digest, reports
 from agent.evals.scoring import faults
 from agent.evals.tasks import Task
+from agent.events import new_id
 from agent.state import Run
 from agent.tools.plugins import load_plugin
 from agent.tools.tool import Tool
@@ -36,19 +37,20 @@ def open_report(
     subject = Subject(
         str(file.resolve()), model.name, setting, digest(tools, dict(setup.policy), rest)
     )
-    report = Report(folder / f"{digest(subject)}.jsonl", subject, len(tasks))
-    earlier = read_report(report.path)
-    if resume and earlier and len(earlier.results) < earlier.total:
-        keys = set(_keys(tasks))
-        report.results = {key: result for key, result in earlier.results.items() if key in keys}
-    return report
+    last = next((report for report in reports(folder) if report.subject == subject), None)
+    if not (last and last.left):
+        return Report(folder / f"{new_id()}.jsonl", subject, len(tasks))
+    keys = set(_keys(tasks) if resume else ())
+    kept = {key: result for key, result in last.results.items() if key in keys}
+    return replace(last, total=len(tasks), results=kept)
 
 
 def evaluate(agent: Agent, tasks: Sequence[Task], report: Report) -> Iterator[Result]:
     """Runs the tasks that the report lacks. One whose run fails is left for the next time."""
     for task in tasks:
         _check_names(task, _tools(agent, task))
-    report.save()
+    if report.path.exists():  # It may end in a torn line, or hold results that no longer count.
+        report.save()
     failures = 0
     for key, task in zip(_keys(tasks), tasks, strict=True):
         if key in report.results:
@@ -86,8 +88,6 @@ def result_of(key: str, task: Task, runs: Sequence[Run]) -> Result:
     return Result(
         key,
         task.id,
-        run.message,
-        run.answer or "",
         faults(task, run.answer, set(tools_called(run))) if run.answer else [run.reason or ""],
         run.id,
         sum(len(each.steps) for each in runs),

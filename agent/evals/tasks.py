@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -33,31 +34,33 @@ class Task(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
 
 def read_tasks(path: Path) -> list[Task]:
     """All of a file's tasks, or an error that names the first line at fault."""
-    tasks = []
-    for line, fields in _objects(path):
-        try:
-            tasks.append(_task(fields, line, path.parent))
-        except (ValueError, OSError) as error:
-            raise StepglassError(f"{path}, line {line}: {error}") from None
-    if not tasks:
+    if not (tasks := [task for task, _ in each_task(path)]):
         raise StepglassError(f"{path} has no tasks. Write one to a line, such as {EXAMPLE}")
     return tasks
 
 
-def add_task(path: Path, task: Task) -> None:
+def each_task(path: Path) -> Iterator[tuple[Task, slice]]:
+    """With its place in `text_of(path)`."""
+    for line, place, fields in _objects(path):
+        try:
+            yield _task(fields, line, path.parent), place
+        except (ValueError, OSError) as error:
+            raise StepglassError(f"{path}, line {line}: {error}") from None
+
+
+@contextmanager
+def changing(path: Path) -> Iterator[None]:
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        open_line = path.exists() and not path.read_bytes().endswith(b"\n")
-        with path.open("ab") as file:
-            file.write(b"\n" * open_line + msgspec.json.encode(task) + b"\n")
+        yield
     except OSError as error:
-        raise StepglassError(f"Could not save {path} ({error.strerror}).") from None
+        raise StepglassError(f"Could not change {path} ({error.strerror}).") from None
 
 
-def _objects(path: Path) -> Iterator[tuple[int, Any]]:
+def _objects(path: Path) -> Iterator[tuple[int, slice, Any]]:
     # Numbers stay as they were typed: an expected answer is text.
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
-    text, line, start, end = _text(path), 1, 0, 0
+    text, line, start, end = text_of(path), 1, 0, 0
     while (gap := BETWEEN.match(text, end)) and gap.end() < len(text):
         line, start = line + text.count("\n", start, gap.end()), gap.end()
         try:
@@ -68,10 +71,10 @@ def _objects(path: Path) -> Iterator[tuple[int, Any]]:
                 f"{path}, line {line}: this is not JSON ({why}). Use straight double quotes and "
                 f"no comma before a closing bracket, as in {EXAMPLE}"
             ) from None
-        yield line, fields
+        yield line, slice(start, end), fields
 
 
-def _text(path: Path) -> str:
+def text_of(path: Path) -> str:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise StepglassError(f"{path} is over {LARGEST_FILE // 10**6} MB. Split it up.")

@@ -4,7 +4,16 @@ from pathlib import Path
 import pytest
 
 from agent import StepglassError
-from agent.evals import Task, add_task, attempt, evaluate, faults, open_report, read_tasks, reports
+from agent.evals import (
+    SavedTasks,
+    Task,
+    attempt,
+    evaluate,
+    faults,
+    open_report,
+    read_tasks,
+    reports,
+)
 from tests.support.endpoint import call, refuse, say
 from tests.ui.test_cli import stepglass  # noqa: F401
 from ui.home import Home
@@ -61,9 +70,25 @@ def test_a_bad_task_is_named_by_its_line(write, line, message):
         read_tasks(write(f"{HELLO}\n\n{line}\n"))
 
 
-def test_a_saved_task_reads_back_after_an_unfinished_line(write):
-    add_task(path := write(HELLO), Task("Two\nlines", ["a", ["b", "c"]]))
-    assert read_tasks(path)[1] == Task("Two\nlines", ["a", ["b", "c"]], id="line 2")
+def test_saving_and_deleting_a_task_leave_the_rest_of_the_file_as_typed(write, tmp_path):
+    typed, saved = f"# mine\n{HELLO}", SavedTasks(tmp_path)
+    write(typed, name="saved.jsonl")
+    files = {"销售.csv": write("a\n1\n", name="original")}
+    saved.save(Task("First try", id="r1"), files)
+    saved.save(Task("Two\nlines", ["a", ["b", "c"]], id="r1"), files)
+    _, task = read_tasks(saved.path)
+    assert (task.question, task.answer) == ("Two\nlines", ["a", ["b", "c"]])
+    assert Path(*task.attachments).read_text() == "a\n1\n"
+    saved.delete(task)
+    assert (saved.path.read_text(), (tmp_path / "r1").exists()) == (f"{typed}\n", False)
+
+
+def test_deleting_a_task_twice_takes_neither_the_next_nor_a_users_own_file(write, tmp_path):
+    own, saved = write("a\n1\n", name="own.csv"), SavedTasks(tmp_path)
+    write(f'{{"question": "Sum", "attachments": "own.csv"}}\n{HELLO}\n', name="saved.jsonl")
+    first = saved.all()[0]
+    saved.delete(first), saved.delete(first)
+    assert ([task.question for task in saved.all()], own.exists()) == (["Hello"], True)
 
 
 @pytest.mark.parametrize(
@@ -112,7 +137,7 @@ def test_attachments_earlier_messages_and_a_tool_file(agent, endpoint, write):
 
 def test_an_eval_resumes_past_a_torn_line_and_redoes_edited_tasks(agent, endpoint, tmp_path):
     def begin(*questions):
-        tasks = list(map(Task, questions))
+        tasks = [Task(question, id=question) for question in questions]
         return evaluate(agent, tasks, open_report(agent, Path("t"), tasks, tmp_path / "evals"))
 
     endpoint.otherwise = say("Yes.")
@@ -120,9 +145,24 @@ def test_an_eval_resumes_past_a_torn_line_and_redoes_edited_tasks(agent, endpoin
     next(first), next(first)
     [report] = reports(tmp_path / "evals")
     report.path.write_bytes(report.path.read_bytes() + b'{"key": "cut')
-    assert [result.question for result in begin("A", "B!", "C")] == ["B!", "C"]
+    assert [result.id for result in begin("A", "B!", "C")] == ["B!", "C"]
     assert [(r.right, r.total) for r in reports(tmp_path / "evals")] == [(3, 3)]
     assert len(list(begin("A", "B!", "C"))) == 3  # A finished one is never passed off as new.
+    assert len(reports(tmp_path / "evals")) == 2
+
+
+def test_results_hold_no_words_of_a_conversation(stepglass, endpoint, write):  # noqa: F811
+    endpoint.script(say("Zebras."))
+    _, out, _ = stepglass("eval", str(write(SUM)), "--json")
+    assert [(r["question"], r["answer"]) for r in out["results"]] == [("2 + 3 在哪?", "Zebras.")]
+    [report] = reports(Home().evals)
+    assert not any(word in report.path.read_text("utf-8") for word in ("在哪", "Zebras"))
+
+
+def test_an_eval_that_cannot_start_leaves_the_last_score(stepglass, endpoint, write):  # noqa: F811
+    endpoint.script(say("Hi."), refuse(401, "Bad key."))
+    assert [stepglass("eval", str(write(HELLO)))[0] for _ in range(2)] == [0, 1]
+    assert [report.right for report in reports(Home().evals)] == [1]
 
 
 @pytest.mark.parametrize(("least", "status"), [("50%", 0), ("0.51", 1)])

@@ -1,10 +1,17 @@
 """The command that measures the agent on a file of tasks."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _SubParsersAction
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from agent.errors import NotFound
 from ui.cli.runs import open_home
 from ui.cli.terminal import as_json, one_line, out, say
+
+if TYPE_CHECKING:
+    from agent.evals import Result
+    from ui.home import Home
 
 
 def add_commands(commands: "_SubParsersAction[ArgumentParser]") -> None:
@@ -27,8 +34,6 @@ def share(text: str) -> float:
 
 
 def evaluate_file(arguments: Namespace) -> int:
-    import msgspec
-
     from agent.evals import evaluate, open_report, read_tasks
 
     tasks, home = read_tasks(arguments.file), open_home()
@@ -37,18 +42,29 @@ def evaluate_file(arguments: Namespace) -> int:
     if report.results:
         say(f"Going on after {len(report.results)} of {len(tasks)} tasks.")
     for number, result in enumerate(evaluate(agent, tasks, report), len(report.results) + 1):
-        verdict = "wrong" if result.faults else "right"
-        say(f"{number}/{len(tasks)} {verdict} {one_line(f'{result.id}: {result.question}', 80)}")
+        run = home.store.run(result.run)
+        verdict = "failed" if run.status == "failed" else "wrong" if result.faults else "right"
+        say(f"{number}/{len(tasks)} {verdict} {one_line(f'{result.id}: {run.message}', 80)}")
         if result.faults:
             say(f"  {one_line(' '.join(result.faults))} See: stepglass show {result.run}")
     score = report.right / len(tasks)
     if arguments.json:
-        results = msgspec.to_builtins(list(report.results.values()))
+        results = [_described(home, result) for result in report.results.values()]
         out(as_json({"score": score, "right": report.right, "of": len(tasks), "results": results}))
     else:
         out(f"{report.right} of {len(tasks)} right ({score:.0%}) with {report.subject.model}.")
-    if missing := len(tasks) - len(report.results):
-        say(f"The model failed on {missing} of them. Run the same command again to retry those.")
+    if report.left:
+        say(
+            f"The model failed on {report.left} of them. Run the same command again to retry those."
+        )
     if below := round(score, 9) < round(arguments.min_score, 9):
         say(f"That is below the minimum of {arguments.min_score * 100:g}%.")
-    return int(below or missing > 0)
+    return int(below or report.left > 0)
+
+
+def _described(home: "Home", result: "Result") -> dict[str, object]:
+    fields = {name: getattr(result, name) for name in result.__struct_fields__ if name != "key"}
+    with suppress(NotFound):  # Its conversation may have been deleted since the eval began.
+        run = home.store.run(result.run)
+        fields |= {"question": run.message, "answer": run.answer or ""}
+    return fields
