@@ -24,7 +24,7 @@ ABOUT = _before(
 )
 OVER = _before(r"\b(?:over|more than|above|at least|exceed\w*)|>|超过|超|逾")
 UNDER = _before(r"\b(?:under|less than|fewer than|below)|<|不到|不足")
-MINUS = _before(r"\b(?:minus|negative)|零下|负")
+MINUS = _before(r"\bnegative|零下|负")  # "Minus" may be taking away, so it fixes no sign.
 
 BYTES = _after(r"([kKMGT])i?B\b")
 METRIC = _after(r"[mkMG]?(?:[smg]|Wh?)(?![A-Za-z/²³])|[毫千]?[秒米克]|公[里斤]")

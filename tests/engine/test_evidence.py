@@ -76,6 +76,7 @@ def test_only_a_plain_quantity_is_marked(answer, marked):
             "three in four, two thirds",
             {"75%": True, "67%": True, "90%": False},
         ),
+        ("Credit minus 15%, at minus 4.5 °C.", "15% fee, -4.5", {"15%": True, "4.5": True}),
         ("首付30%，不是40%。", "首付三成", {"30%": True, "40%": False}),
         ("Roughly 1 in 2, in the 1970s.", "", {}),
     ],
