@@ -18,7 +18,7 @@ from streamlit import config
 from agent import StepglassError
 from agent.attachments import MAX_BYTES
 from agent.attachments.formats import MB
-from ui import app, session, signin, text
+from ui import app, feed, session, signin, text
 from ui.guard import Guard, Transfers, is_loopback
 from ui.worker import sentence
 
@@ -76,7 +76,12 @@ def _options() -> dict[str, Any]:
 def _hooks() -> dict[str, Any]:
     sign_in = session.sign_in()
     middleware = [Middleware(Guard, sign_in)]
-    hooks = {"middleware": middleware, "lifespan": _lifespan, "on_script_error": _explain}
+    hooks = {
+        "routes": [feed.ROUTE],
+        "middleware": middleware,
+        "lifespan": _lifespan,
+        "on_script_error": _explain,
+    }
     if sign_in:
         middleware.append(Middleware(Transfers, sign_in))
         return hooks | {"secrets": {"auth": sign_in.for_streamlit()}}

@@ -48,12 +48,18 @@ def worker() -> Worker:
     return shared().seen_from(home())
 
 
-def still(known: Home) -> bool:
-    """Whether the visitor has the rights that they had when the page was drawn."""
-    try:
-        return home() is known
-    except StepglassError:
-        return False
+def admission() -> Callable[[], bool]:
+    """Tells later, from any thread, whether the visitor still has the rights that they have now."""
+    claims = dict(st.user) if sign_in() else {}
+    known = admit(claims)
+
+    def still() -> bool:
+        try:
+            return admit(claims) is known
+        except StepglassError:
+            return False
+
+    return still
 
 
 def go(page: str = "", **query: str) -> None:
@@ -71,11 +77,11 @@ def keep(key: str, value: object) -> None:
 
 def action(function: Callable[..., object], *arguments: Any, **named: Any) -> Callable[[], None]:
     """A callback whose failure is a toast. Streamlit can fire it twice, which must do no harm."""
-    drawn_for = home()
+    admitted = admission()
 
     def callback() -> None:
         try:
-            if still(drawn_for):
+            if admitted():
                 function(*arguments, **named)
         except StepglassError as error:
             keep("toast", str(error))
@@ -104,11 +110,11 @@ def close_dialog() -> None:
 def show_dialog(name: str, title: str, body: Callable[..., None], wide: bool = False) -> None:
     wanted, arguments = st.session_state.get("dialog", ("", ()))
     if wanted == name:
-        drawn_for = home()
+        admitted = admission()
 
         @st.dialog(title, width="medium" if wide else "small", on_dismiss=close_dialog)
         def dialog() -> None:
-            if not still(drawn_for):
+            if not admitted():
                 st.rerun()
             with reporting():
                 body(*arguments)

@@ -16,7 +16,7 @@ from agent import Agent, StepglassError
 from agent.agent import Stream
 from agent.attachments import attach
 from agent.errors import Busy
-from agent.events import Delta, Noted, Replied, Requested, Started
+from agent.events import Delta, Event, Noted, Replied, Requested, Started
 from agent.models import local
 from ui.home import Home
 from ui.settings import ModelChoice
@@ -26,6 +26,20 @@ Upload = tuple[str, BinaryIO]
 
 class Cancelled(Exception):
     """Unwinds a job that was stopped before it had a run to stop."""
+
+
+@dataclass
+class Reply:
+    """One step's text so far. The engine has masked it."""
+
+    thought: str = ""
+    answer: str = ""
+
+    def add(self, piece: Delta) -> None:
+        if piece.kind == "thought":
+            self.thought += piece.text
+        else:
+            self.answer += piece.text
 
 
 @dataclass(eq=False)
@@ -40,15 +54,17 @@ class Job:
     events: int = 0  # how many it has seen recorded
     again: bool = False  # a decision came while it worked
     over: bool = False
-    _pieces: list[Delta] = field(default_factory=list)
+    watchers: set[Callable[[], None]] = field(default_factory=set)  # told of each change
+    reply: Reply = field(default_factory=Reply)
 
     @property
     def working(self) -> bool:
         return not (self.over or self.error)
 
-    def text(self, kind: str) -> str:
-        """The thought or the answer so far. The engine has masked it."""
-        return "".join(piece.text for piece in self._pieces if piece.kind == kind)
+    @property
+    def stage(self) -> object:
+        """Changes whenever a page that shows the job has to be drawn anew."""
+        return id(self), self.events, self.working, self.error, bool(self.doing)
 
     def report(self, progress: local.Progress | str) -> None:
         """Says what it is doing, and finds out whether it should."""
@@ -56,22 +72,31 @@ class Job:
             raise Cancelled
         self.doing = str(progress)
         self.fraction = None if isinstance(progress, str) else progress.fraction or None
+        self.announce()
+
+    def announce(self) -> None:
+        for watcher in list(self.watchers):
+            watcher()
 
     def follow(self, stream: Stream, agent: Agent) -> None:
         self.report("")
         with closing(stream):
             for piece in stream:
                 if isinstance(piece, Delta):
-                    self._pieces.append(piece)
-                    continue
-                if isinstance(piece, Requested | Replied | Noted):
-                    self._pieces = []
-                if isinstance(piece, Started) and not self.run:
-                    self.run, self.message = piece.run, ""
-                    if self.error:  # stopped just as it began
-                        agent.stop(self.run)
-                        self.error = ""
-                self.events += 1
+                    self.reply.add(piece)
+                else:
+                    self._note(piece, agent)
+                self.announce()
+
+    def _note(self, event: Event, agent: Agent) -> None:
+        if isinstance(event, Started) and not self.run:
+            self.run, self.message = event.run, ""
+            if self.error:  # stopped just as it began
+                agent.stop(self.run)
+                self.error = ""
+        if isinstance(event, Requested | Noted) or (isinstance(event, Replied) and event.calls):
+            self.reply = Reply()
+        self.events += 1
 
 
 @dataclass
@@ -171,6 +196,7 @@ class Worker:
     def _prepare(self, job: Job) -> None:
         agent = self.home.agent(progress=job.report)
         job.over = True  # A question need not wait for the rest.
+        job.announce()
         with suppress(StepglassError):  # If this matters, the first question will say so.
             agent.warm_up()
 
@@ -224,6 +250,7 @@ def _spawn(job: Job, work: Callable[[Job], None]) -> None:
             job.error = sentence(error)
         finally:
             job.over = True
+            job.announce()
 
     threading.Thread(target=guarded, name="stepglass-job", daemon=True).start()
 

@@ -35,8 +35,8 @@ def test_a_message_sent_twice_runs_once_and_streams_masked(worker, chat, endpoin
     endpoint.script(Stream([*words(f"It is {KEY} and more, "), go, delta("stop")]))
     worker.send(chat, "Hello")
     worker.send(chat, "Hello")
-    eventually(lambda: "and more" in worker.job(chat).text("answer"), 60)
-    assert worker.job(chat).text("answer").startswith("It is [secret masked] and")
+    eventually(lambda: "and more" in worker.job(chat).reply.answer, 60)
+    assert worker.job(chat).reply.answer.startswith("It is [secret masked] and")
     with pytest.raises(Busy):
         worker.send(chat, "Something else")
     go.set()

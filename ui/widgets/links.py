@@ -1,39 +1,12 @@
 """Links to runs and steps. They are real links, and a plain click follows one without a reload."""
 
-from functools import cache
 from html import escape
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import streamlit as st
-from streamlit.components.v2.types import ComponentRenderer
 
 from ui import session
-
-FOLLOWER = """
-export default function ({ setTriggerValue }) {
-  const follow = (event) => {
-    const link = event.target.closest("a.sg-link")
-    if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return
-    event.preventDefault()
-    setTriggerValue("link", link.getAttribute("href"))
-  }
-  let shown  // A waterfall that is drawn anew would start at its top.
-  const reveal = () => {
-    const row = document.querySelector(".sg-fall [aria-current]")
-    if (!row || row === shown) return
-    shown = row
-    row.parentNode.scrollTop = row.offsetTop - row.parentNode.clientHeight / 2
-  }
-  const changes = new MutationObserver(reveal)
-  changes.observe(document.body, { childList: true, subtree: true })
-  reveal()
-  document.onclick = follow
-  return () => {
-    changes.disconnect()
-    if (document.onclick === follow) document.onclick = null
-  }
-}
-"""
+from ui.widgets.scripts import script
 
 
 def to_run(run: str, step: int | None = None, **query: str) -> str:
@@ -69,9 +42,4 @@ def enable(page: str) -> None:
             elif path in ("", "run", "runs"):
                 session.keep("destination", (path, query))
 
-    _follower()(key="follower", on_link_change=follow)
-
-
-@cache
-def _follower() -> ComponentRenderer:
-    return st.components.v2.component("follower", js=FOLLOWER)
+    script("links")(key="follower", on_link_change=follow)

@@ -42,8 +42,8 @@ def page() -> None:
 def _draw(head: DeltaGenerator, right: DeltaGenerator) -> None:
     worker, conversation = session.worker(), _conversation()
     worker.prepare()
-    live = Live(partial(_look, conversation), partial(_glance, worker, conversation))
     job = worker.job(conversation)
+    live = Live(partial(_look, worker, conversation, job), job, worker.preparing)
     runs, more = _runs(conversation) if conversation else ([], False)
     selected = _selected(conversation, runs)
     with st.container(key=f"scroll-chat-{conversation}", height=500, border=False, autoscroll=True):
@@ -62,7 +62,7 @@ def _draw(head: DeltaGenerator, right: DeltaGenerator) -> None:
         sidebar.settings(conversation)
     attachments.dialog()
     retries.dialog()
-    live.watch(busy=bool(job and job.working))
+    live.watch()
 
 
 def _conversation() -> str | None:
@@ -79,22 +79,12 @@ def _is_anothers(conversation: str | None) -> bool:
     return bool(conversation and not session.home().owns(conversation))
 
 
-def _look(conversation: str | None) -> object:
-    store, own = session.home().store, session.home().own.store
-    latest = [(row.id, row.title) for row in own.conversations(limit=1)]
-    under_way = sidebar.unfinished()
-    interrupted = "running" in under_way.values() and [run.id for run in own.interrupted()]
+def _look(worker: Worker, conversation: str | None, job: Job | None) -> object:
     try:
-        length = store.conversation(conversation).length if conversation else 0
+        length = worker.home.store.conversation(conversation).length if conversation else 0
     except NotFound:
         length = None
-    return latest, under_way, interrupted, length
-
-
-def _glance(worker: Worker, conversation: str | None) -> object:
-    job, preparing = worker.job(conversation), worker.preparing
-    model = preparing.error or (preparing.working and bool(preparing.doing))
-    return model, job and (id(job), job.events, job.working)
+    return length, worker.job(conversation) is job, id(worker.preparing), sidebar.look(worker.home)
 
 
 def _runs(conversation: str) -> tuple[list[Run], bool]:
@@ -225,5 +215,6 @@ def _trace(run: Run | None, job: Job | None, live: Live) -> None:
         trace.trace(run)
         if job and thinking:
             with st.expander("Thinking", True, icon="spinner", type="step"):
-                live.show(lambda: text.plain_html(job.text("thought").strip()))
+                reply = job.reply
+                live.show(reply, lambda: text.plain_html(reply.thought.strip()))
     return None

@@ -7,8 +7,10 @@ from itertools import groupby
 
 import streamlit as st
 
+from storage import Store
 from storage.tables import ConversationRow
 from ui import session, text
+from ui.home import Home
 
 PAGE = 30
 MARKS = {"waiting": ":orange[:material/pending:]", "running": ":blue[:material/progress_activity:]"}
@@ -34,9 +36,15 @@ def begin() -> str:
     return conversation
 
 
-def unfinished() -> dict[str, str]:
+def look(home: Home) -> object:
+    """Changes when the list does, but for its order, which each step of any run would change."""
+    store = home.own.store
+    titles, marks = {(row.id, row.title) for row in store.conversations(limit=PAGE)}, _marks(store)
+    return titles, marks, "running" in marks.values() and [run.id for run in store.interrupted()]
+
+
+def _marks(store: Store) -> dict[str, str]:
     """The conversations that have a run under way, with its status."""
-    store = session.home().own.store
     return {run.conversation: status for status in MARKS for run in store.runs(status=status)}
 
 
@@ -55,7 +63,7 @@ def conversations(current: str | None) -> None:
             live=True,
         )
         rows = session.home().own.store.conversations(words.strip(), shown + 1)
-        marks = unfinished()
+        marks = _marks(session.home().own.store)
         with st.container(key="conversations", gap=None):
             for day, group in groupby(rows[:shown], _day):
                 text.caption(day)

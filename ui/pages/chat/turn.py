@@ -41,13 +41,15 @@ def unsent(conversation: str, job: Job, live: Live) -> None:
             if job.error:
                 _job_failure(conversation, job)
             else:
-                live.show(lambda: activity(_slowest(job), "Getting ready"))
+                live.show(job, partial(_getting_ready, job, session.worker().preparing))
 
 
-def _slowest(job: Job) -> Job:
+def _getting_ready(job: Job, preparing: Job) -> str:
     """A message can be waiting for a download that began without it."""
-    preparing = session.worker().preparing
-    return preparing if preparing.working and preparing.doing and not job.uploads else job
+    if job.run:
+        return _streaming(job, "Thinking")
+    waits = preparing.working and preparing.doing and not job.uploads
+    return activity(preparing if waits else job, "Getting ready")
 
 
 def _user() -> DeltaGenerator:
@@ -85,13 +87,13 @@ def _reply(run: Run, live: Live, job: Job | None, last: bool, selected: bool) ->
     if job and job.run == run.id and job.error:
         _job_failure(run.conversation, job)
     elif job and job.run == run.id and not (run.pending or run.status in ("answered", "stopped")):
-        live.show(partial(_streaming, job, _doing(run)))
+        live.show(job, partial(_streaming, job, _doing(run)))
     elif not run.pending:
         _standstill(run, last)
 
 
 def _streaming(job: Job, doing: str) -> str:
-    answer = job.text("answer").strip()
+    answer = job.reply.answer.strip()
     return text.answer_html(answer) if answer else activity(job, doing)
 
 

@@ -1,11 +1,17 @@
 """The first screen, and the page of saved models, standing instructions and limits."""
 
+from functools import partial
+
 import streamlit as st
 
+from agent import Model, StepglassError
+from agent.events import Usage
 from ui import session, text
 from ui.pages.models import forms
 from ui.settings import BUILT_IN, ModelChoice, from_environment
 from ui.widgets.live import Live, activity
+
+NONE = "No limit"
 
 
 def welcome() -> None:
@@ -18,12 +24,17 @@ def welcome() -> None:
 
 
 def page() -> None:
-    with st.container(key="narrow"):
+    with st.container(key="narrow"), session.reporting():
         text.title("Models")
-        models, behaviour = st.tabs(["Models", "Instructions and limits"], key="models-tab")
-        with models:
-            for index, choice in enumerate(session.home().choices()):
-                _saved(choice, is_default=not index)
+        choices = session.home().choices()
+        names = ["Models", "Add or change", "Instructions and limits"]
+        models, add, behaviour = st.tabs(names, default=names[not choices], key="models-tab")
+        with models, st.container(border=True, gap="xsmall"):
+            for choice in choices:
+                _saved(choice, is_default=choice is choices[0])
+            if not choices:
+                text.caption("No model is set up yet.")
+        with add:
             _add()
         with behaviour:
             _behaviour()
@@ -42,7 +53,7 @@ def readiness(live: Live) -> None:
                     st.button("Choose another model", on_click=session.go, args=["models"])
     elif job.working and job.doing:
         with st.container(border=True):
-            live.show(lambda: activity(job))
+            live.show(job, lambda: activity(job))
             with st.container(horizontal=True, vertical_alignment="center"):
                 text.caption("You can ask already, or close this tab: it goes on.")
                 if worker.home.admin:
@@ -59,9 +70,8 @@ def _add() -> None:
 
 def _saved(choice: ModelChoice, is_default: bool) -> None:
     fixed = from_environment()
-    with st.container(
-        border=True, horizontal=True, vertical_alignment="center", key=f"model-row-{choice.id}"
-    ):
+    row = partial(st.container, horizontal=True, vertical_alignment="center", gap="xsmall")
+    with row(key=f"entry-{choice.id}"):
         with st.container(gap=None):
             name = "Built-in model" if choice.id == BUILT_IN else text.label(choice.name)
             st.markdown(f"**{name}** {':primary-badge[default]' * is_default}")
@@ -69,11 +79,15 @@ def _saved(choice: ModelChoice, is_default: bool) -> None:
         if fixed and fixed.id == choice.id:
             st.caption("Set by `STEPGLASS_MODEL`", width="content")
             return
-        if not (is_default or fixed):
-            promote = session.action(_make_default, choice)
-            st.button("Make default", f"default-{choice.id}", on_click=promote, size="small")
-        remove = session.action(_remove, choice)
-        st.button("Remove", f"remove-{choice.id}", on_click=remove, size="small")
+        with row(width="content"):
+            if not (is_default or fixed):
+                promote = session.action(_make_default, choice)
+                st.button("Make default", f"default-{choice.id}", on_click=promote, size="small")
+            with st.popover("Remove", size="small", key=f"ask-{choice.id}"):
+                if choice.base_url:
+                    text.caption("An endpoint's key is deleted with its last model.")
+                remove = session.action(_remove, choice)
+                st.button("Remove it", f"remove-{choice.id}", on_click=remove, type="primary")
 
 
 def _make_default(choice: ModelChoice) -> None:
@@ -82,7 +96,6 @@ def _make_default(choice: ModelChoice) -> None:
 
 
 def _remove(choice: ModelChoice) -> None:
-    """An endpoint's key goes with its last model."""
     with session.home().settings.change() as settings:
         settings.models = [other for other in settings.models if other.id != choice.id]
         if all(other.base_url != choice.base_url for other in settings.models):
@@ -97,18 +110,38 @@ def _behaviour() -> None:
             "Standing instructions",
             saved.instructions,
             160,
+            key="standing-instructions",
             placeholder="Given to the model in every conversation, such as: Answer in Chinese.",
         )
-        review = st.toggle("Have the model check each answer once before it is shown", saved.review)
+        review = st.toggle(
+            "Have the model check each answer once before it is shown", saved.review, "review"
+        )
         text.caption("A run pauses when it reaches a limit, and you can let it continue.")
         a, b, c, d = st.columns(4)
-        steps = a.number_input("Steps", 1, value=max(saved.max_steps, 1))
-        tokens = b.number_input("Tokens", 0, value=saved.max_tokens, placeholder="No limit")
-        cost = c.number_input("US dollars", 0.0, value=saved.max_cost, placeholder="No limit")
-        seconds = d.number_input("Seconds", 0.0, value=saved.max_seconds, placeholder="No limit")
+        steps = a.number_input("Steps", 1, value=saved.max_steps, key="steps")
+        tokens = b.number_input("Tokens", 0, None, saved.max_tokens, key="tokens", placeholder=NONE)
+        cost = c.number_input("US dollars", 0.0, None, saved.max_cost, key="cost", placeholder=NONE)
+        seconds = d.number_input(
+            "Seconds", 0.0, None, saved.max_seconds, 10.0, "%g", key="seconds", placeholder=NONE
+        )
         if st.form_submit_button("Save", type="primary"):
+            if cost:
+                _require_prices()
             with file.change() as settings:
                 settings.instructions, settings.max_steps = instructions.strip(), steps
                 settings.max_tokens, settings.max_cost = tokens or None, cost or None
                 settings.max_seconds, settings.review = seconds or None, review
             text.notice("Saved.", "good")
+
+
+def _require_prices() -> None:
+    """Under a limit in dollars, a model with no price would refuse every message."""
+    for choice in session.home().choices():
+        try:
+            if choice.base_url:
+                Model(choice.name, choice.base_url, "", prices=choice.prices).cost(Usage())
+        except StepglassError:
+            raise StepglassError(
+                f"A limit in dollars needs the prices of {choice.name}, which are not known. "
+                'Give them under "Add or change", or leave the limit empty.'
+            ) from None

@@ -29,7 +29,7 @@ def page() -> None:
         text.notice("That run is not here. Its conversation may have been deleted.")
         st.html(link(links.to("runs"), "See all runs"))
         return
-    live = Live(partial(_length, conversation), lambda: None)
+    live = Live(lambda: store.conversation(conversation).length, session.worker().job(conversation))
     run = store.run(st.query_params["run"].strip())
     root, imported = run.lineage[-1], store.conversation(conversation).imported
     _head(root, imported)
@@ -42,11 +42,7 @@ def page() -> None:
     session.show_dialog("compare", "Compare with another run", comparison.picker, wide=True)
     session.show_dialog("replay", "Replay", _replay, wide=True)
     if not (imported or root.status in ("answered", "stopped")):
-        live.watch(busy=False)
-
-
-def _length(conversation: str) -> int:
-    return session.home().store.conversation(conversation).length
+        live.watch()
 
 
 def _head(run: Run, imported: bool) -> None:

@@ -9,6 +9,7 @@ from agent import StepglassError
 from agent.state import Run
 from storage.tables import RunRow
 from ui import session, text
+from ui.home import Home
 from ui.widgets import approval, trace
 from ui.widgets.live import Live
 
@@ -22,8 +23,9 @@ def count() -> int:
 
 
 def inbox() -> None:
-    live = Live(lambda: [(row.id, row.status, row.seconds) for row in _rows()], lambda: None)
-    rows, shown = _rows(), st.session_state.get("inbox-shown", PAGE)
+    home = session.home()
+    live = Live(lambda: [(row.id, row.status, row.seconds) for row in _rows(home)])
+    rows, shown = _rows(home), st.session_state.get("inbox-shown", PAGE)
     if not rows:
         text.notice("Nothing waits for you.")
     for row in rows[:shown]:
@@ -31,11 +33,10 @@ def inbox() -> None:
     if len(rows) > shown:
         more = partial(session.keep, "inbox-shown", shown + PAGE)
         st.button(f"Show more ({len(rows) - shown:,})", "inbox-more", on_click=more)
-    live.watch(busy=False)
+    live.watch()
 
 
-def _rows() -> list[RunRow]:
-    home = session.home()
+def _rows(home: Home) -> list[RunRow]:
     return _own([*home.store.runs(status="waiting"), *home.own.store.interrupted()])
 
 
