@@ -34,8 +34,10 @@ DEFAULTS = {
 SESSION = f"""SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5;
     SET tcp_keepalives_count = 3; SET tcp_user_timeout = '{BUSY_TIMEOUT}s';
     SET idle_in_transaction_session_timeout = '{BUSY_TIMEOUT}s'; SET idle_session_timeout = 0;
-    SET lock_timeout = '{2 * BUSY_TIMEOUT}s'; SET default_transaction_isolation = 'read committed'
+    SET lock_timeout = '{2 * BUSY_TIMEOUT}s'; SET default_transaction_isolation = 'read committed';
 """
+# A plan that is made while a table is small is still in use when it is large.
+BY_INDEX = "SET enable_seqscan = off; SET jit = off"
 IS_LOCKED = """SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 1
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
     AND (CAST(classid AS bigint) << 32 | CAST(objid AS bigint)) = :key"""
@@ -88,7 +90,7 @@ class Postgres(Database):
                 sql.execute("COMMIT")
             except BaseException:
                 with suppress(psycopg.Error):
-                    self._writer.rollback()
+                    self._writer.run(b"ROLLBACK")
                 raise
 
     @contextmanager
@@ -104,7 +106,7 @@ class Postgres(Database):
         finally:
             with self._writing, suppress(psycopg.Error):  # A lost connection has no locks left.
                 if connection := self._held[name]:
-                    connection.execute("SELECT pg_advisory_unlock(%s)", [_key(name)])
+                    connection.run(b"SELECT pg_advisory_unlock(%d)" % _key(name))
             with self._turns:
                 del self._held[name]
                 self._turns.notify_all()
@@ -150,7 +152,7 @@ class Postgres(Database):
 
     def _new_writer(self) -> Connection:
         connection = self._connect()
-        connection.execute(SESSION)
+        connection.execute(SESSION + BY_INDEX)
         if connection.info.parameter_status("server_encoding") != "UTF8":
             connection.close()
             raise StoreError(f"Create the database {self.path} again, with ENCODING 'UTF8'.")
