@@ -7,15 +7,15 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from sqlalchemy import URL, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from agent.errors import StoreError
+from storage.databases import file_locks
 from storage.databases.database import BUSY_TIMEOUT, Database, Sql
 from storage.migrations import migrate
 
@@ -99,25 +99,14 @@ class Sqlite(Database):
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
-        path = self._locks / name
-        lock = FileLock(path, mode=0o600, thread_local=False)
-        with self.errors():
-            lock.acquire()
-        try:
+        with ExitStack() as held:
+            with self.errors():  # What the holder raises is not the database's fault.
+                held.enter_context(file_locks.holding(self._locks / name))
             yield
-        finally:
-            with suppress(OSError):
-                path.unlink()
-            lock.release()
 
     def is_locked(self, name: str) -> bool:
-        if not (path := self._locks / name).exists():
-            return False
-        try:
-            with FileLock(path, mode=0o600, blocking=False):
-                return False
-        except Timeout:
-            return True
+        with self.errors():
+            return file_locks.is_held(self._locks / name)
 
     def has_lost(self, name: str) -> bool:
         return False  # The system takes a file's lock only from a process that has died.
