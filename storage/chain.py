@@ -45,9 +45,12 @@ class Chain:
     def link(self, conversation: str, number: int, position: int, last: str, body: bytes) -> str:
         return self._hash(f"event\n{conversation}\n{number}\n{position}\n{last}\n".encode() + body)
 
-    def seal(self, conversation: str, length: int, last: str) -> str:
-        """Stands beside the conversation. It cannot be made from the events without the key."""
-        return self._hash(f"seal\n{conversation}\n{length}\n{last}".encode())
+    def seal(self, conversation: str, length: int, last: str, day: str, tokens: int) -> str:
+        """Stands beside the conversation. It cannot be made from the events without the key.
+
+        It covers the tokens of the conversation's last day, as that count outlives the events.
+        """
+        return self._hash(f"seal\n{conversation}\n{length}\n{last}\n{day}\n{tokens}".encode())
 
     def enrol(self, seal: str, conversation: str) -> str:
         """The store's seal with one more conversation. Taking one out again needs the key."""

@@ -10,11 +10,11 @@ from storage.databases.database import Database, Sql
 from storage.rows import CONTENT, all_call_rows, decode
 from storage.search import fulltext, indexing
 from storage.tables import ConversationRow
-from storage.writing import LAST_POSITION, Tail
+from storage.writing import LAST_POSITION, SEALED, Tail
 
 LINKS = "SELECT position, number, body, hash FROM events WHERE conversation = :id ORDER BY number"
 ERASED = "SELECT position, mark FROM erased WHERE conversation = :id ORDER BY position"
-HEAD = "SELECT length, seal FROM conversations WHERE id = :id AND deleted_at IS NULL"
+HEAD = f"SELECT {SEALED} FROM conversations WHERE id = :id AND deleted_at IS NULL"
 ERASE = [
     f"""INSERT INTO erased (position, conversation, mark)
     SELECT position, conversation, substr(hash, 1, {MARK}) FROM events WHERE conversation = :id""",
@@ -31,10 +31,11 @@ def delete(database: Database, chain: Chain, conversation: ConversationRow, by: 
         with database.transaction(synced=True) as sql:
             if not (head := sql.execute(HEAD, key).fetchone()):
                 raise NotFound(f"There is no conversation {id}.")
-            length, seal = head
-            tail = Tail(sql, chain, id, sql.execute(LAST_POSITION).fetchone()[0])
+            length, seal, day, tokens = head
+            (position,) = sql.execute(LAST_POSITION).fetchone()
+            tail = Tail(sql, chain, id, position, day=day, day_tokens=tokens)
             state = Conversation.of(id, _genuine_events(sql, tail))
-            tail.intact &= seal == chain.seal(id, tail.length, tail.hash)
+            tail.intact &= seal == chain.seal(id, tail.length, tail.hash, day, tokens)
             calls = [row | dict.fromkeys(CONTENT) for row in all_call_rows(state)]
             event = Deleted(by, calls, tail.hash)
 

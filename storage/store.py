@@ -68,7 +68,7 @@ class Store(Queries):
         chain = self.chain  # Loading it takes a transaction of its own.
         self._thread.entering = ""
         with self.database.transaction(synced=any(map(_must_reach_disk, new))) as sql:
-            self._write(Tail.of(sql, chain, state.id, state.length - len(new)), state, new)
+            self._write(Tail.of(sql, chain, state.id), state, new)
 
     def delete(self, conversation: str, by: str) -> None:
         """Removes a conversation's content. Its calls stay in the log, without their arguments."""
@@ -109,6 +109,9 @@ class Store(Queries):
                 "The connection to the database was lost, and with it the right to go on with "
                 "this run. Resume it."
             )
+        tail.require_length(state.length - len(new))
+        if not tail.length:
+            tail.enrol()
         tail.add(new)
         tail.save_runs(state, touched.values(), new)
         tail.seal(state, new[-1])

@@ -47,7 +47,7 @@ class ConversationRow(Row, table=True):
     model: str
     instructions: str
     length: int  # how many events it has had
-    seal: str  # shows that none is missing from the end
+    seal: str  # shows that none is missing from the end, and vouches for `day_tokens`
     day_tokens: int = Field(sa_type=BigInteger)  # spent on the day of `updated_at`
 
 

@@ -17,15 +17,10 @@ from storage.search.indexing import QUEUE
 from storage.tables import ConversationRow, EventRow, RunRow, ToolCallRow, table_of
 
 ADD_EVENT = compiled(insert(table_of(EventRow)))
-SAVE_CONVERSATION = (
-    upsert(
-        table_of(ConversationRow),
-        *("title", "updated_at", "deleted_at", "forked_from", "imported", "approval", "model"),
-        *("instructions", "length", "seal"),
-    )
-    + """, day_tokens = excluded.day_tokens + CASE
-    WHEN conversations.updated_at >= substr(excluded.updated_at, 1, 10)
-    THEN conversations.day_tokens ELSE 0 END"""
+SAVE_CONVERSATION = upsert(
+    table_of(ConversationRow),
+    *("title", "updated_at", "deleted_at", "forked_from", "imported", "approval", "model"),
+    *("instructions", "length", "seal", "day_tokens"),
 )
 PROGRESS = ("model", "steps", "tokens", "seconds")
 SAVE_RUN = upsert(table_of(RunRow), *PROGRESS, "status", "result")
@@ -37,8 +32,10 @@ SAVE_CALL = upsert(
 COUNT = """SELECT count(*) FROM events
     WHERE conversation = :id AND NOT EXISTS (SELECT 1 FROM erased WHERE conversation = :id)"""
 LAST_POSITION = "SELECT coalesce(max(position), 0) FROM events"
-LAST_EVENT = f"""SELECT ({LAST_POSITION}), number, hash, seal FROM events, conversations
-    WHERE id = :id AND conversation = :id AND number = length"""
+SEALED = "length, seal, substr(updated_at, 1, 10), CAST(day_tokens AS bigint)"
+TAIL = f"""SELECT ({LAST_POSITION}), hash, {SEALED}
+    FROM (SELECT 1) AS one LEFT JOIN conversations ON id = :id
+    LEFT JOIN events ON conversation = :id AND number = length"""
 
 
 @dataclass(slots=True)
@@ -47,30 +44,36 @@ class Tail:
     chain: Chain
     conversation: str
     position: int
-    length: int = 0
     hash: str = ""
+    length: int = 0
+    day: str = ""  # of the last write
+    day_tokens: int = 0
     intact: bool = True  # If not, it gets no valid seal, or writing would cover the damage up.
-    tokens: int = 0  # that the added events spent
+    added_tokens: int = 0
 
     @classmethod
-    def of(cls, sql: Sql, chain: Chain, conversation: str, expected_length: int) -> "Tail":
-        """Raises `Conflict` unless the conversation has that many events."""
-        row = sql.execute(LAST_EVENT, {"id": conversation}).fetchone()
-        if (row[1] if row else 0) != expected_length:
-            count = sql.execute(COUNT, {"id": conversation}).fetchone()[0]
-            if count == expected_length:  # So reading it again would not help.
-                raise StoreError("This conversation's record is damaged. Run `stepglass verify`.")
-            raise Conflict
-        if row:
-            position, length, hash, seal = row
-            intact = seal == chain.seal(conversation, length, hash)
-            return cls(sql, chain, conversation, position, length, hash, intact)
-        for fingerprint, count, seal in sql.execute(STORE_ROW).fetchall():
-            if fingerprint != chain.fingerprint:  # Both made a key while the store was empty.
+    def of(cls, sql: Sql, chain: Chain, conversation: str) -> "Tail":
+        found = sql.execute(TAIL, {"id": conversation}).fetchone()
+        position, hash, length, seal, day, tokens = found
+        if hash is None:  # It is new, or its last event is gone.
+            return cls(sql, chain, conversation, position)
+        intact = seal == chain.seal(conversation, length, hash, day, tokens)
+        return cls(sql, chain, conversation, position, hash, length, day, tokens, intact)
+
+    def require_length(self, expected: int) -> None:
+        if self.length == expected:
+            return
+        if self.sql.execute(COUNT, {"id": self.conversation}).fetchone()[0] == expected:
+            raise StoreError("This conversation's record is damaged. Run `stepglass verify`.")
+        raise Conflict  # Reading it again will help.
+
+    def enrol(self) -> None:
+        """Counts a new conversation into the store's seal."""
+        for fingerprint, count, seal in self.sql.execute(STORE_ROW).fetchall():
+            if fingerprint != self.chain.fingerprint:  # Both made a key while the store was empty.
                 raise StoreError("Another replica has another audit key. Give them all the same.")
-            values = {"count": count + 1, "seal": chain.enrol(seal, conversation)}
-            sql.executemany("UPDATE store SET conversations = :count, seal = :seal", [values])
-        return cls(sql, chain, conversation, sql.execute(LAST_POSITION).fetchone()[0])
+            values = {"count": count + 1, "seal": self.chain.enrol(seal, self.conversation)}
+            self.sql.executemany("UPDATE store SET conversations = :count, seal = :seal", [values])
 
     def add(self, events: Iterable[Event]) -> None:
         self.sql.executemany(ADD_EVENT, map(self._row, events))
@@ -83,15 +86,17 @@ class Tail:
                 self.sql.executemany(QUEUE, [{"run": run.id}])
 
     def seal(self, state: Conversation, last: Event) -> None:
-        seal = self.chain.seal(self.conversation, self.length, self.hash) if self.intact else ""
         row = conversation_row(state, last)
-        row |= {"length": self.length, "seal": seal, "day_tokens": self.tokens}
+        day = row["updated_at"][:10]
+        tokens = self.added_tokens + (self.day_tokens if day == self.day else 0)
+        seal = self.chain.seal(self.conversation, self.length, self.hash, day, tokens)
+        row |= {"length": self.length, "seal": seal if self.intact else "", "day_tokens": tokens}
         self.sql.executemany(SAVE_CONVERSATION, [row])
 
     def _row(self, event: Event) -> Values:
         body = msgspec.json.encode(event)
         if isinstance(event, Replied | Trimmed) and not event.copied:
-            self.tokens += event.usage.total
+            self.added_tokens += event.usage.total
         self.length += 1
         self.position += 1
         self.hash = self.chain.link(self.conversation, self.length, self.position, self.hash, body)

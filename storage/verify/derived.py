@@ -9,11 +9,13 @@ from storage.databases.database import Sql
 from storage.rows import Values, all_call_rows, conversation_row, decode, is_listed, run_row
 from storage.search import fulltext, passages
 from storage.search.indexing import LEEWAY, Entry
+from storage.tables import Row
 from storage.verify.links import Outline
 from storage.verify.report import Report
 
 # The column that each table's rows are looked up by.
 KEYS = {"runs": "id", "tool_calls": "id", "search_text": "run", "usage": "run", "unindexed": "run"}
+COLUMNS = {name: table.c.keys() for name, table in Row.metadata.tables.items()}
 EVENTS = "SELECT number, body FROM events WHERE run = :run AND conversation = :id"
 
 
@@ -29,7 +31,7 @@ class Derived:
         state, last = outline.state, outline.last
         assert last
         self.conversation = state.id
-        row = conversation_row(state, last) | {"seal": outline.seal}
+        row = conversation_row(state, last) | outline.sealed
         self._expect("conversations", state.id, [row])
         for call in last.calls if isinstance(last, Deleted) else ():
             self._expect("tool_calls", call["id"], [call])
@@ -92,11 +94,10 @@ class Derived:
     def _expect(self, table: str, id: str, expected: Sequence[Values]) -> None:
         self._see(table, id)
         key = KEYS.get(table, "id")
-        cursor = self.sql.execute(f"SELECT * FROM {table} WHERE {key} = :id", {"id": id})
-        columns = [column[0] for column in cursor.description]
-        found = [dict(zip(columns, row, strict=True)) for row in cursor]
-        for row in found:
-            row.pop("day_tokens", None)  # It outlives the events that it was counted from.
+        columns = COLUMNS[table]
+        query = f"SELECT {', '.join(columns)} FROM {table} WHERE {key} = :id"
+        rows = self.sql.execute(query, {"id": id})
+        found = [dict(zip(columns, row, strict=True)) for row in rows]
         if len(found) != len(expected):
             what = "missing" if len(found) < len(expected) else "extra"
             self.report.add(f"A row of {table} with {key} {id} is {what}.", self.conversation)
@@ -108,4 +109,4 @@ class Derived:
 
     def _see(self, name: str, id: str) -> None:
         statement = "INSERT INTO seen VALUES (:name, :id) ON CONFLICT DO NOTHING"
-        self.sql.execute(statement, {"name": name, "id": id})
+        self.sql.executemany(statement, [{"name": name, "id": id}])

@@ -8,12 +8,13 @@ from agent.state import Conversation
 from storage.chain import Chain, erased_hash
 from storage.databases.database import Sql
 from storage.deletion import ERASED
-from storage.rows import decode
+from storage.rows import Values, decode
 from storage.verify.report import Report
+from storage.writing import SEALED
 
 EVENTS = """SELECT position, number, run, kind, body, hash FROM events
     WHERE conversation = :id ORDER BY number"""
-HEAD = "SELECT length, seal FROM conversations WHERE id = :id"
+HEAD = f"SELECT {SEALED} FROM conversations WHERE id = :id"
 ERASED_COUNT = "SELECT count(*) FROM erased WHERE conversation = :id"
 
 
@@ -23,7 +24,7 @@ class Outline:
 
     state: Conversation
     last: Event | None = None
-    seal: str = ""
+    sealed: Values = field(default_factory=dict)  # the columns that the events do not give
     roots: dict[str, str] = field(default_factory=dict)  # of each run
 
     def apply(self, event: Event) -> None:
@@ -65,14 +66,18 @@ def _breaks(
         intact = intact and not problem
         length, previous = number if isinstance(number, int) else length, hash
 
-    outline.state.length, outline.seal = length, chain.seal(id, length, previous)
-    stated, seal = sql.execute(HEAD, key).fetchone() or (None, None)
+    stated, seal, day, tokens = sql.execute(HEAD, key).fetchone() or (None, None, "", 0)
+    outline.state.length = length
+    outline.sealed = {"seal": chain.seal(id, length, previous, day, tokens), "day_tokens": tokens}
     if seal is None:
         yield "Its row in conversations is missing.", None
     elif stated != length:
         yield f"It should end at event {stated}, but ends at event {length}.", length + 1
-    elif seal != outline.seal or (erased and intact and not isinstance(outline.last, Deleted)):
-        yield f"Its seal is wrong: it was altered, or cut off after event {length}.", None
+    elif seal != outline.sealed["seal"] or (
+        erased and intact and not isinstance(outline.last, Deleted)
+    ):
+        altered = "its seal, day or token count was altered"
+        yield f"It was cut off after event {length}, or {altered}.", None
 
 
 def _misnumbered(number: object, expected: int) -> str | None:

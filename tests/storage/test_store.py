@@ -19,8 +19,7 @@ from tests.support.endpoint import call, say
 def sql(store, statement):
     if store.database.engine.name == "postgresql":
         with store.database.transaction(synced=False) as session:
-            cursor = session.execute(statement)
-            return cursor.fetchall() if cursor.description else []
+            return session.execute(statement).fetchall()
     with closing(sqlite3.connect(store.database.path)) as connection, connection:
         return connection.execute(statement).fetchall()
 

@@ -77,7 +77,7 @@ def test_a_change_to_any_column_of_any_table_is_found(store, tampered):
         rows = [rowid for (rowid,) in sql(store, f"SELECT rowid FROM {table.name} ORDER BY 1")]
         for rowid in {rows[0], rows[len(rows) // 2], rows[-1]}:
             changes = [f"DELETE FROM {table.name}"]
-            for column in (column for column in table.c if column.name != "day_tokens"):
+            for column in table.c:
                 name = f'"{column.name}"'
                 number = column.type.python_type in (int, float, bool)
                 values = [f"coalesce({name}, 0) + 1000" if number else f"coalesce({name}, '') || 0"]
