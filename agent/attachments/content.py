@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-
-import pyarrow as pa  # type: ignore[import-untyped]
+from typing import Any
 
 from agent.attachments.records import DateOrder, Mark
 
@@ -13,7 +12,7 @@ class Sheet:
     """One table, and what there is to say about it."""
 
     title: str = ""
-    table: pa.Table = None
+    table: Any = None  # Arrow's, which a document need not import
     notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     header_row: int | None = None

@@ -1,24 +1,25 @@
 """A query's whole result as a CSV or Excel file, in which text stays text. Runs in the worker."""
 
-import csv
+import codecs
 import datetime
 import io
 import json
 import math
-import re
-from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import xlsxwriter  # type: ignore[import-untyped]
+import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow.compute as pc  # type: ignore[import-untyped]
+import pyarrow.csv  # type: ignore[import-untyped]
 
 from agent.attachments import sql
 from agent.attachments.formats import MB
 from agent.errors import StepglassError
 
 MAX_BYTES = 250 * MB
-_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@－＝＋＠]")
+_FORMULA = r"^(?:[\t\r\n]|[\s\pZ\pC]*[-=+@－＝＋＠])"
 _EXCEL_DIGITS = 15
 _DATE_FORMATS = {
     datetime.date: "yyyy-mm-dd",
@@ -29,41 +30,43 @@ _DATE_FORMATS = {
 
 def export(files: dict[str, Path], query: str, suffix: str) -> tuple[bytes, int]:
     """The file, and how many rows it has below its header."""
+    output = io.BytesIO()
     with sql.result(files, query) as batches:
-
-        def rows() -> Iterator[Iterable[Any]]:
-            yield batches.schema.names
-            for batch in batches:
-                yield from sql.python_rows(batch)
-
-        output = io.BytesIO()
-        count = (_write_csv if suffix == "csv" else _write_excel)(rows(), output)
+        count = (_write_csv if suffix == "csv" else _write_excel)(batches, output)
     return output.getvalue(), count
 
 
-def _write_csv(rows: Iterable[Iterable[Any]], output: io.BytesIO) -> int:
-    # Without the byte-order mark, Excel reads the file in the system's old encoding.
-    text = io.TextIOWrapper(output, encoding="utf-8-sig", newline="")
-    # Text is always quoted: where Excel splits at semicolons, "a;=1" would be two cells.
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    count = -1
-    for row in rows:
-        writer.writerow(map(_csv_cell, row))
-        count += 1
+def _write_csv(batches: pa.RecordBatchReader, output: io.BytesIO) -> int:
+    """Arrow quotes all text, as it must: where Excel splits at semicolons, a;=1 is two cells."""
+    output.write(codecs.BOM_UTF8)  # Without it, Excel reads the file in the system's old encoding.
+    names = _csv_column(pa.array(batches.schema.names)).to_pylist()
+    pyarrow.csv.write_csv(pa.table([[]] * len(names), names), output)
+    count = 0
+    for batch in batches:
+        rows = pa.table([_csv_column(values) for values in batch.columns], names)
+        pyarrow.csv.write_csv(rows, output, pyarrow.csv.WriteOptions(include_header=False))
+        count += len(rows)
         if output.tell() > MAX_BYTES:
             raise StepglassError(f"The result is over {MAX_BYTES // MB} MB. Select less.")
-    text.detach()
     return count
 
 
-def _csv_cell(value: Any) -> Any:
-    if value is None or isinstance(value, int | float | Decimal):
-        return value
-    text = _text(value)
-    return f"'{text}" if _FORMULA.match(text) else text
+def _csv_column(values: pa.Array) -> pa.Array:
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_date)
+    if any(is_kind(values.type) for is_kind in kinds):
+        return values
+    if values.type == pa.timestamp("us"):
+        return pc.replace_substring(values.cast(pa.string()), ".000000", "")
+    if values.type != pa.string():
+        texts = [None if value is None else _text(value) for value in sql.python_values(values)]
+        values = pa.array(texts, pa.string())
+    return pc.replace_substring_regex(values, _FORMULA, r"'\0")
 
 
-def _write_excel(rows: Iterable[Iterable[Any]], output: io.BytesIO) -> int:
+def _write_excel(batches: pa.RecordBatchReader, output: io.BytesIO) -> int:
+    import xlsxwriter  # type: ignore[import-untyped]
+
+    rows = chain([batches.schema.names], chain.from_iterable(map(sql.python_rows, batches)))
     with xlsxwriter.Workbook(output, {"in_memory": True, "remove_timezone": True}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)

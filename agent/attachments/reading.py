@@ -1,18 +1,15 @@
 """Reads an original, and stores its tables, pages and excerpt beside it. Runs in the worker."""
 
 import importlib
-import re
-import unicodedata
 from collections.abc import Iterable
 from pathlib import Path, PurePath
 from typing import TypeVar
 
 import msgspec
-import pyarrow as pa  # type: ignore[import-untyped]
 
-from agent.attachments import formats, sql
-from agent.attachments.content import Content, Sheet, counted, distinct, listed, quoted
-from agent.attachments.records import Attachment, Excerpt, Options, Table, Unreadable
+from agent.attachments import formats
+from agent.attachments.content import Content, Sheet, counted, quoted
+from agent.attachments.records import Attachment, Excerpt, Options, Unreadable
 
 T = TypeVar("T")
 _READERS = {
@@ -25,9 +22,7 @@ _READERS = {
     "Word": ("documents", "read_word"),
     "text": ("documents", "read_text"),
 }
-_EXCERPT_ROWS = 10
 _DESCRIBED_TABLES = 30
-_DESCRIBED_COLUMNS = 80
 _DESCRIBED_REMARKS = 20
 
 
@@ -38,15 +33,16 @@ def read(original: Path, name: str, options: Options, taken: set[str]) -> Attach
     if not content.sheets and not content.pages:
         raise Unreadable("It holds no data.")
     several = len(content.sheets) > 1
-    tables, starts, notes, doubts = [], {}, content.notes, content.doubts
+    tables, starts, described, notes, doubts = [], {}, [], content.notes, content.doubts
     for index, sheet in enumerate(content.sheets):
+        from agent.attachments.tables import storing  # A document needs neither Arrow nor DuckDB.
+
         label = f"{PurePath(name).stem} {sheet.title if several else ''}"
-        title = distinct(_table_name(label), taken)
-        with pa.ipc.new_file(str(original.parent / f"{index}.arrow"), sheet.table.schema) as file:
-            file.write(sheet.table)
-        tables.append(Table(title, len(sheet.table), sql.columns(sheet.table)))
-        starts[title] = sql.first_rows(sheet.table.to_reader(), _EXCERPT_ROWS)
-        prefix = f"{title}: " if several else ""
+        table, start = storing.store(sheet.table, original.parent / f"{index}.arrow", label, taken)
+        tables.append(table)
+        starts[table.name] = start
+        described.append(f"{name}: {storing.describe(table, start)}")
+        prefix = f"{table.name}: " if several else ""
         notes += [prefix + note for note in sheet.notes]
         doubts += [prefix + doubt for doubt in sheet.doubts]
     excerpt = Excerpt(starts, next(filter(None, content.pages), ""))
@@ -54,7 +50,7 @@ def read(original: Path, name: str, options: Options, taken: set[str]) -> Attach
     (original.parent / "pages.json").write_bytes(msgspec.json.encode(content.pages))
     lines = [
         *([f"{name}: a document of {counted(len(content.pages), 'page')}."] * bool(content.pages)),
-        *_first([_describe(name, table, excerpt) for table in tables], _DESCRIBED_TABLES),
+        *_first(described, _DESCRIBED_TABLES),
         *_first([f"Note: {note}" for note in notes], _DESCRIBED_REMARKS),
         *_first([f"Unclear, tell the user: {doubt}" for doubt in doubts], _DESCRIBED_REMARKS),
     ]
@@ -74,17 +70,10 @@ def _parse(original: Path, options: Options) -> Content:
     except Exception as error:  # Each library has its own errors for a damaged file, and strays.
         detail = quoted(str(error).replace(str(original), "file"), 200)
         raise Unreadable(
-            f"It is damaged, locked or not really {format.name}: {detail}. Save it again."
+            f"It is damaged, locked or not really {format.name}: {detail}. "
+            "Open it, and save it again."
         ) from None
     return content
-
-
-def _table_name(label: str) -> str:
-    """A name that needs no quotes in SQL."""
-    letters = unicodedata.normalize("NFC", label.lower())
-    spaced = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters)
-    name = re.sub(" +", "_", spaced.strip())[:80] or "data"
-    return f"t_{name}" if name[0].isdigit() or name in sql.keywords() else name
 
 
 def _options_used(content: Content, asked: Options) -> Options:
@@ -103,21 +92,6 @@ def _options_used(content: Content, asked: Options) -> Options:
 def _agreed(values: Iterable[T | None]) -> T | None:
     found = set(values) - {None}
     return found.pop() if len(found) == 1 else None
-
-
-def _describe(name: str, table: Table, excerpt: Excerpt) -> str:
-    """With an example of each text column, since a model must spell its values in a filter."""
-    rows = excerpt.tables[table.name].rows
-
-    def column(index: int) -> str:
-        text = f"{sql.identifier(table.columns[index].name)} {table.columns[index].type}"
-        example = next((row[index] for row in rows if row[index]), None)
-        is_text = table.columns[index].type == "VARCHAR"
-        return f"{text} (e.g. {quoted(example, 24)})" if is_text and example else text
-
-    count = len(table.columns)
-    columns = listed(map(column, range(count)), count, _DESCRIBED_COLUMNS)
-    return f"{name}: table {table.name}, {counted(table.rows, 'row')}. Columns: {columns}."
 
 
 def _first(lines: list[str], most: int) -> list[str]:

@@ -45,7 +45,7 @@ def _folded(text: str) -> str:
     if text.isascii():
         return text
     text = re.sub("[\u0300-\u036f\u00ad]", "", unicodedata.normalize("NFKD", text))
-    return re.sub(f"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])", "", unicodedata.normalize("NFC", text))
+    return re.sub(f" (?<=[{_UNSPACED}] )(?=[{_UNSPACED}])", "", unicodedata.normalize("NFC", text))
 
 
 def _terms(phrase: str) -> list[str]:
@@ -64,7 +64,8 @@ def _pattern(term: str) -> re.Pattern[str]:
     """A word matches at the start of a word, and a short one only whole."""
     if not re.match("[a-z0-9]", term):
         return re.compile(re.escape(term))
-    return re.compile(f"(?<![a-z0-9]){re.escape(term)}" + "(?![a-z0-9])" * (len(term) < 3))
+    word = re.escape(term)  # It comes first, since a pattern that starts with text is far faster.
+    return re.compile(f"{word}(?<![a-z0-9]{word})" + "(?![a-z0-9])" * (len(term) < 3))
 
 
 def _passage(text: str, weights: dict[re.Pattern[str], float]) -> str:

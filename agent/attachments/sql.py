@@ -8,6 +8,7 @@ import datetime
 import math
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from decimal import Decimal
 from functools import cache
@@ -42,9 +43,33 @@ def _connect() -> duckdb.DuckDBPyConnection:
     return database
 
 
+class _Databases:
+    """Opening one takes as long as a query, so the next is opened while nothing waits for it."""
+
+    def __init__(self) -> None:
+        self._opener = ThreadPoolExecutor(1)
+        self._next = self._opener.submit(_connect)
+
+    @property
+    def unused(self) -> duckdb.DuckDBPyConnection:
+        """For questions about DuckDB itself, which leave nothing behind in it."""
+        return self._next.result()
+
+    @contextmanager
+    def use(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        try:
+            with self.unused as database:
+                yield database
+        finally:
+            self._next = self._opener.submit(_connect)
+
+
+_databases = _Databases()
+
+
 @contextmanager
 def result(files: dict[str, Path], query: str) -> Iterator[pa.RecordBatchReader]:
-    with _connect() as database:
+    with _databases.use() as database:
         for name, file in files.items():
             database.register(name, pa.ipc.open_file(pa.memory_map(str(file))).read_all())
         try:
@@ -83,14 +108,16 @@ def first_rows(batches: pa.RecordBatchReader, limit: int) -> Rows:
 
 
 def python_rows(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
-    return zip(*(_in_microseconds(column).to_pylist() for column in batch.columns), strict=True)
+    return zip(*map(python_values, batch.columns), strict=True)
 
 
-def _in_microseconds(values: pa.Array) -> pa.Array:
-    """Python's times hold no more."""
+def python_values(values: pa.Array) -> list[Any]:
+    """Python's times hold no more than microseconds."""
     if pa.types.is_timestamp(values.type):
-        return values.cast(pa.timestamp("us", values.type.tz), safe=False)
-    return values.cast(pa.time64("us"), safe=False) if pa.types.is_time64(values.type) else values
+        values = values.cast(pa.timestamp("us", values.type.tz), safe=False)
+    elif pa.types.is_time64(values.type):
+        values = values.cast(pa.time64("us"), safe=False)
+    return list(values.to_pylist())
 
 
 def as_json(value: Any) -> Any:
@@ -121,21 +148,15 @@ def _shortened(value: Any) -> Any:
     return value
 
 
-@cache
-def _reference() -> duckdb.DuckDBPyConnection:
-    """For questions about DuckDB itself. No query of a model's runs here."""
-    return _connect()
-
-
 def columns(table: pa.Table) -> list[Column]:
-    types = _reference().from_arrow(table.schema.empty_table()).types
+    types = _databases.unused.from_arrow(table.schema.empty_table()).types
     return [Column(name, str(type)) for name, type in zip(table.column_names, types, strict=True)]
 
 
 @cache
 def keywords() -> frozenset[str]:
     query = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category != 'unreserved'"
-    return frozenset(word for (word,) in _reference().execute(query).fetchall())
+    return frozenset(word for (word,) in _databases.unused.execute(query).fetchall())
 
 
 def identifier(name: str) -> str:

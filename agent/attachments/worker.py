@@ -38,12 +38,14 @@ class _Worker:
     def __init__(self) -> None:
         import psutil
 
+        path = os.pathsep.join(map(os.path.abspath, sys.path))
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _START],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            # numpy's threads for matrices are of no use here, and slow to start.
+            env={**os.environ, "PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"},
         )
         self._gauge = psutil.Process(self._process.pid)
         self._overrun = "stopped the process that worked on it"

@@ -63,23 +63,70 @@ def test_a_scanned_or_locked_pdf_says_so(context):
         add(context, "locked.pdf", pdf("Hello", password="open sesame"))
 
 
-def test_word_keeps_the_rows_of_its_tables(context):
-    def paragraph(text):
-        return f"<w:p><w:r><w:t>{text}</w:t></w:r></w:p>"
-
-    rows = "".join(
-        f"<w:tr><w:tc>{paragraph(a)}</w:tc><w:tc>{paragraph(b)}</w:tc></w:tr>"
-        for a, b in [("item", "price"), ("tea", "3")]
-    )
+def word(body):
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w") as archive:
         archive.writestr(
             "word/document.xml",
             '<w:document xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main">'
-            f"<w:body>{paragraph('R&amp;D &lt;b&gt;')}<w:tbl>{rows}</w:tbl></w:body></w:document>",
+            f"<w:body>{body}</w:body></w:document>",
         )
-    add(context, "menu.docx", data.getvalue())
-    assert read(context, "menu.docx").data["text"] == "R&D <b>\n\nitem | price\ntea | 3"
+    return data.getvalue()
+
+
+def run(text, style=""):
+    return f"<w:r><w:rPr>{style}</w:rPr><w:t>{text}</w:t></w:r>"
+
+
+def test_word_keeps_each_cell_in_its_column(context):
+    def cell(text, merge=""):
+        return f"<w:tc><w:tcPr>{merge}</w:tcPr><w:p>{run(text)}</w:p></w:tc>"
+
+    rows = [
+        cell("item") + cell("price"),
+        cell("tea", '<w:vMerge w:val="restart"/>') + cell("3"),
+        cell("", "<w:vMerge/>") + cell("4"),
+    ]
+    table = "".join(f"<w:tr>{row}</w:tr>" for row in rows)
+    add(context, "menu.docx", word(f"<w:p>{run('R&amp;D &lt;b&gt;')}</w:p><w:tbl>{table}</w:tbl>"))
+    assert read(context, "menu.docx").data["text"] == (
+        "R&D <b>\n\n| item | price |\n| --- | --- |\n| tea | 3 |\n|  | 4 |"
+    )
+
+
+def test_word_marks_what_is_raised_or_struck_out(context):
+    raised, struck = '<w:vertAlign w:val="superscript"/>', "<w:strike/>"
+    runs = run("10") + run("2", raised) + run(" at ") + run("500", struck) + run(" 400")
+    add(context, "a.docx", word(f"<w:p>{runs}</w:p>"))
+    assert read(context, "a.docx").data["text"] == "10^2^ at ~~500~~ 400"
+
+
+def test_a_pdf_keeps_its_figures_under_their_headings(context):
+    def after(right, down):
+        return f") Tj {right} {-down} Td ("
+
+    statement = (
+        f"Text{after(100, 0)}Debit{after(100, 0)}Credit{after(-200, 14)}"
+        f"Rent{after(100, 0)}900{after(-100, 14)}Wage{after(200, 0)}2500"
+    )
+    add(context, "bank.pdf", pdf(statement))
+    names, rent, wage = read(context, "bank.pdf").data["text"].splitlines()
+    assert abs(rent.index("900") - names.index("Debit")) < 4
+    assert abs(wage.index("2500") - names.index("Credit")) < 4
+
+
+def test_a_pdf_form_gives_what_was_typed_into_it(context):
+    writer, data = PdfWriter(io.BytesIO(pdf("Application"))), io.BytesIO()
+    field = {"/Subtype": "/Widget", "/Rect": [0, 0, 9, 9], "/T": "Name", "/V": "Ann Lee"}
+    writer.add_annotation(0, field)
+    writer.write(data)
+    add(context, "form.pdf", data.getvalue())
+    assert read(context, "form.pdf").data["text"] == "Application\nName: Ann Lee"
+
+
+def test_a_log_with_colour_codes_is_text(context):
+    add(context, "app.log", b"\x1b[31mfailed\x1b[0m")
+    assert "failed" in read(context, "app.log").data["text"]
 
 
 def test_text_is_cut_between_paragraphs_and_nothing_is_lost(context):

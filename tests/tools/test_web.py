@@ -87,6 +87,11 @@ def test_failures_say_why(network, answer, reason):
         fetch(network, answer)
 
 
+def test_a_page_marks_what_is_raised_or_struck_out(network):
+    page = PAGE.replace(STORY, f"{STORY} It is 10<sup>2</sup>, for <del>500</del> 400.")
+    assert "10<sup>2</sup>, for ~~500~~ 400" in fetch(network, reply(page, "text/html")).data
+
+
 def test_a_slow_pdf_says_how_much_was_read(network, monkeypatch):
     monkeypatch.setattr(pages, "MAX_PDF_SECONDS", -1)
     result = fetch(network, reply(pdf("One", "Two")))

@@ -17,8 +17,8 @@ import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.csv  # type: ignore[import-untyped]
 
 from agent.attachments.content import Content, Sheet
+from agent.attachments.encoding import read_utf8
 from agent.attachments.formats import MAX_BYTES, MB
-from agent.attachments.readers.encoding import read_utf8
 from agent.attachments.records import Mark, Options, Unreadable
 from agent.attachments.tables import cells as bulk
 from agent.attachments.tables import numbers

@@ -1,34 +1,26 @@
 """Reads PDF, Word and text into pages. A PDF keeps its own; the others are cut to size."""
 
-import html
 import re
 from pathlib import Path
 
 from agent.attachments.content import Content, listed
+from agent.attachments.encoding import read_utf8
 from agent.attachments.formats import MAX_PAGES, check_count
-from agent.attachments.readers.encoding import read_utf8
 from agent.attachments.records import Options, Unreadable
 
 PAGE = 3000  # characters
-_LAYOUT = [  # for the few tags that mammoth writes
-    (r"(</p>)?</t[dh]>(?!</tr>)", " | "),
-    (r"(</p>)?</t[dh]></tr>|<br />|</li>", "\n"),
-    (r"<li[^>]*>", "- "),
-    (r"<h\d>", "# "),
-    (r"</(p|h\d|table|ul|ol)>", "\n\n"),
-    (r"<[^>]*>", ""),
-]
 
 
 def read_pdf(path: Path, options: Options) -> Content:
     import pypdf
 
+    from agent.attachments.readers.pdf import page_text
+
     reader = pypdf.PdfReader(path)
     if reader.is_encrypted and not reader.decrypt(""):
         raise Unreadable("It has a password. Save a copy without one.")
     check_count(len(reader.pages), MAX_PAGES, "pages")
-    # A broken font can yield half a character, which no JSON can hold.
-    pages = [page.extract_text().encode(errors="replace").decode().strip() for page in reader.pages]
+    pages = [page_text(page) for page in reader.pages]
     if not any(pages):
         raise Unreadable("It has no text, so it is probably scanned. Run it through OCR first.")
     content = Content(pages=pages)
@@ -39,13 +31,14 @@ def read_pdf(path: Path, options: Options) -> Content:
 
 
 def read_word(path: Path, options: Options) -> Content:
+    import html_to_markdown
     import mammoth  # type: ignore[import-untyped]
 
     with path.open("rb") as file:
-        text = mammoth.convert_to_html(file, convert_image=lambda image: []).value
-    for tag, replacement in _LAYOUT:
-        text = re.sub(tag, replacement, text)
-    return Content(pages=_paged(html.unescape(text)))
+        html = mammoth.convert_to_html(file, convert_image=lambda image: []).value
+    # Without a mark, 10² would read as 102.
+    style = html_to_markdown.ConversionOptions(sup_symbol="^", compact_tables=True)
+    return Content(pages=_paged(html_to_markdown.convert(html, style).content or ""))
 
 
 def read_text(path: Path, options: Options) -> Content:

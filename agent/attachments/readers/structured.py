@@ -15,8 +15,8 @@ import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.parquet  # type: ignore[import-untyped]
 
 from agent.attachments.content import Content, Sheet, listed, quoted
+from agent.attachments.encoding import read_utf8
 from agent.attachments.formats import MAX_COLUMNS, check_count, check_unpacked
-from agent.attachments.readers.encoding import read_utf8
 from agent.attachments.records import Options, Unreadable
 from agent.attachments.tables import columns
 from agent.attachments.tables.cells import Grid, Typed

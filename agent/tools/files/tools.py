@@ -5,6 +5,7 @@ import re
 import unicodedata
 from pathlib import Path
 
+from agent.attachments.encoding import detect
 from agent.events import Arguments, Observation
 from agent.tools.files.workspace import files, inside, save, writable
 from agent.tools.tool import Context, Preview, ToolError, tool
@@ -88,8 +89,6 @@ def visible(text: str) -> str:
 
 def _read(file: Path) -> tuple[str, str]:
     """A file's text and its encoding."""
-    import chardet
-
     try:
         if file.stat().st_size > MAX_READ_BYTES:
             limit = f"{MAX_READ_BYTES // 10**6} MB"
@@ -97,7 +96,7 @@ def _read(file: Path) -> tuple[str, str]:
         data = file.read_bytes()
     except OSError as error:
         raise ToolError(f"{file.name} cannot be read: {error.strerror}. Tell the user.") from None
-    encoding = chardet.detect(data, max_bytes=MAX_READ_BYTES, prefer_superset=True)["encoding"]
+    encoding, _ = detect(data)
     if not encoding:
         raise ToolError(f"{file.name} is a binary file, not text. The user can download it.")
     return data.decode(encoding, errors="replace"), encoding

@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection
 from urllib.parse import urljoin
 
+from agent.attachments.encoding import detect
 from agent.events import Arguments, Observation, Risk
 from agent.tools.files.tools import utf8, visible
 from agent.tools.tool import Context, Preview, Tool, ToolError, tool
@@ -109,10 +110,8 @@ def _redirected(url: str, reply: Reply) -> str:
 
 
 def _text(reply: Reply) -> str | None:
-    import chardet
-
-    found = chardet.detect(reply.body, max_bytes=len(reply.body) + 1, prefer_superset=True)
-    return reply.body.decode(found["encoding"], "replace") if found["encoding"] else None
+    encoding, _ = detect(reply.body)
+    return reply.body.decode(encoding, "replace") if encoding else None
 
 
 def _readable(reply: Reply) -> tuple[str, str]:
@@ -128,8 +127,10 @@ def _readable(reply: Reply) -> tuple[str, str]:
             raise ToolError(f"The page is over the limit of {limit}. Try another page.")
         import trafilatura
 
+        # Without formatting, 10² would read as 102, and a struck-out price as a price.
+        article = trafilatura.extract(text, include_formatting=True)
         # With no article, all of the text will do; `html2txt` skips a page that lacks this tag.
-        text = trafilatura.extract(text) or trafilatura.html2txt(f"<html>{text}")
+        text = article or trafilatura.html2txt(f"<html>{text}")
     if not text.strip():
         raise ToolError("The page has no text; it may need JavaScript. Try another page.")
     return text, ""
@@ -138,12 +139,14 @@ def _readable(reply: Reply) -> tuple[str, str]:
 def _pdf_text(data: bytes) -> tuple[str, str]:
     from pypdf import PdfReader
 
+    from agent.attachments.readers.pdf import page_text
+
     deadline = time.monotonic() + MAX_PDF_SECONDS
     texts = []
     try:
         pages = PdfReader(io.BytesIO(data)).pages
         for page in pages:
-            texts.append(page.extract_text())
+            texts.append(page_text(page))
             if time.monotonic() > deadline:
                 break
     except Exception:  # A damaged file can make pypdf raise nearly anything.
