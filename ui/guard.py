@@ -16,6 +16,7 @@ from streamlit.web.server.starlette.starlette_server_config import USER_COOKIE_N
 
 from agent import StepglassError
 from ui import session
+from ui.detour import Detour
 from ui.signin import SignIn
 
 HEADERS = {
@@ -28,6 +29,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-DNS-Prefetch-Control": "off",  # Looking up a link's host would already send its name out.
 }
+HEALTH = "/_stcore/health"  # A load balancer asks for it under any name. It says only "ok".
 DOWNLOAD = "application/octet-stream"  # It keeps a browser from running a page.
 ADDRESSED = f"{DOWNLOAD}; for="
 
@@ -36,8 +38,8 @@ class Guard:
     """Refuses a request made under another name (DNS rebinding) or by another site's page."""
 
     def __init__(self, app: ASGIApp, sign_in: SignIn | None) -> None:
-        self.app = app
         self.origin = sign_in.origin if sign_in else ""
+        self.app = Detour(app, self.origin) if sign_in else app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -45,12 +47,14 @@ class Guard:
                 self._add_headers(MutableHeaders(scope=message))
             await send(message)
 
-        if scope["type"] == "lifespan" or self._is_ours(Headers(scope=scope)):
+        is_open = scope["type"] == "lifespan" or (self.origin and scope["path"] == HEALTH)
+        if is_open or self._is_ours(Headers(scope=scope)):
             await self.app(scope, receive, send_with_headers)
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close"})
         else:
             refusal = f"Open Stepglass at {self.origin or 'localhost'}, in a tab of its own."
+            refusal += " A proxy must pass the Host header on unchanged." * bool(self.origin)
             await PlainTextResponse(refusal, 403)(scope, receive, send)
 
     def _is_ours(self, headers: Headers) -> bool:

@@ -8,9 +8,10 @@ import copy
 import os
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from platformdirs import user_data_path
 
@@ -18,6 +19,7 @@ from agent import Agent, Model, StepglassError
 from agent.commands import Commands, login_name
 from storage import Store
 from ui import signin
+from ui.rules import CommandsUnderApproval, within_allowance
 from ui.settings import ADMINS_ONLY, ModelChoice, Rules, SettingsFile, from_environment
 
 if TYPE_CHECKING:
@@ -25,20 +27,6 @@ if TYPE_CHECKING:
     from ui.toolbox import Toolbox
 
 OnProgress = Callable[["Progress"], None]
-
-
-class CommandsUnderApproval(Commands):
-    """For a team that requires approval: each risky call takes a decision of its own."""
-
-    def set_approval(self, conversation: str, on: bool) -> None:
-        if not on:
-            raise StepglassError("An administrator requires approval, so it stays on.")
-        super().set_approval(conversation, on)
-
-    def decide(self, *arguments: Any, always: bool = False, **named: Any) -> None:
-        if always:
-            raise StepglassError("An administrator requires approval of each call.")
-        super().decide(*arguments, **named)
 
 
 class Home:
@@ -138,6 +126,7 @@ class Home:
                     key,
                     protocol,
                     context_window=choice.context_window,
+                    prices=choice.prices,
                 )
                 if choice.base_url
                 else Model.local(choice.source, protocol, progress)
@@ -146,17 +135,17 @@ class Home:
 
     def agent(self, conversation: str | None = None, progress: OnProgress | None = None) -> Agent:
         """Slow the first time: it may download and start a model, and start MCP servers."""
-        settings = self.settings.read()
+        settings, rules = self.settings.read(), self.rules()
         tools, policy = self.toolbox.switched_on()
         agent = Agent(
             self.model(self.choice(conversation), progress),
             tools,
             self.store,
             settings.max_steps,
-            approval=self.rules().require_approval or None,
+            approval="required" if rules.require_approval else None,
             policy=policy,
             instructions=settings.instructions,
-            max_tokens=self._token_budget(settings.max_tokens),
+            max_tokens=settings.max_tokens,
             max_cost=settings.max_cost,
             max_seconds=settings.max_seconds,
             workspaces=self.workspaces,
@@ -165,10 +154,11 @@ class Home:
             review=settings.review,
         )
         if self.signed_in:
-            rules = settings.rules
             agent.admission = partial(
                 self.store.admission, self.user, rules.concurrent_runs, rules.daily_tokens
             )
+            limits = within_allowance(agent.setup.limits, self._require_tokens)
+            agent.setup = replace(agent.setup, limits=limits)
         return agent
 
     def commands(self, with_tools: bool = False) -> Commands:
@@ -197,8 +187,6 @@ class Home:
         self.store.delete(conversation, by=self.user)
         shutil.rmtree(self.workspaces / conversation, ignore_errors=True)
 
-    def _token_budget(self, for_a_run: int | None) -> int | None:
-        if not (self.signed_in and (daily := self.rules().daily_tokens)):
-            return for_a_run
-        left = max(daily - self.store.tokens_today(self.user), 1)  # 0 would mean no limit.
-        return min(left, for_a_run or left)
+    def _require_tokens(self) -> None:
+        with self.store.admission(self.user, None, self.rules().daily_tokens):
+            pass

@@ -1,14 +1,16 @@
 """What the user has set, in a file that only they can read. Keys live here, not in the database."""
 
+import json
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 from filelock import FileLock
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from agent import StepglassError
 from agent.approval import Policy
@@ -17,14 +19,18 @@ from agent.models.model import default_url
 BUILT_IN = "local"
 ADMINS_ONLY = "Only an administrator can do that."
 
+Count = Annotated[int, Meta(ge=1)]
+Amount = Annotated[float, Meta(ge=0)]
 
-class ModelChoice(Struct, frozen=True, omit_defaults=True):
+
+class ModelChoice(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A model at an endpoint or, with no `base_url`, a GGUF file or repository to run here."""
 
     name: str
     base_url: str = ""
     protocol: str = "auto"
-    context_window: int | None = None
+    context_window: Count | None = None
+    prices: tuple[Amount, Amount] | None = None  # US dollars for a million tokens in, and out
 
     @property
     def id(self) -> str:
@@ -36,16 +42,18 @@ class ModelChoice(Struct, frozen=True, omit_defaults=True):
         return None if self.name == BUILT_IN else self.name
 
 
-class Rules(Struct, frozen=True, omit_defaults=True):
+class Rules(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """What administrators set for a team. The limits are for each person."""
 
     require_approval: bool = False
     forbid_deleting: bool = False
-    concurrent_runs: int | None = None
-    daily_tokens: int | None = None
+    concurrent_runs: Count | None = None
+    daily_tokens: Count | None = None
 
 
-class Settings(Struct, omit_defaults=True):
+class Settings(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """A misspelt key is refused, or a rule would be off unseen and lost at the next save."""
+
     models: list[ModelChoice] = []  # the first is the default
     keys: dict[str, str] = {}  # by base URL, so that a key can go nowhere else
     instructions: str = ""
@@ -54,10 +62,10 @@ class Settings(Struct, omit_defaults=True):
     searxng_url: str = ""
     allowed_hosts: list[str] = []
     review: bool = False
-    max_steps: int = 10
-    max_tokens: int | None = None
-    max_cost: float | None = None
-    max_seconds: float | None = None
+    max_steps: Count = 10
+    max_tokens: Count | None = None
+    max_cost: Amount | None = None
+    max_seconds: Amount | None = None
     rules: Rules = Rules()
 
 
@@ -68,13 +76,11 @@ class SettingsFile:
 
     def read(self) -> Settings:
         try:
-            return msgspec.json.decode(self.path.read_text("utf-8-sig"), type=Settings)
+            return msgspec.convert(json.loads(self.path.read_bytes()), Settings)
         except (FileNotFoundError, NotADirectoryError):
             return Settings()
         except (OSError, ValueError) as error:
-            raise StepglassError(
-                f"Mend or delete {self.path}, which is unreadable: {error}"
-            ) from None
+            raise StepglassError(f"Mend {self.path}, which cannot be read: {error}.") from None
 
     @contextmanager
     def change(self) -> Iterator[Settings]:

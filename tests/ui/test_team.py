@@ -1,6 +1,7 @@
 """The team's rules, tried where the change is made, with no page to hide it."""
 
 import io
+import itertools
 import threading
 
 import pytest
@@ -9,9 +10,10 @@ from starlette.testclient import TestClient
 
 from agent import StepglassError
 from agent.errors import NotFound
+from agent.traces.replay import replay
 from tests.browser.team import ADA, BOB, CLIENT_SECRET, COOKIE_SECRET, ROOT, set_up
 from tests.conftest import eventually
-from tests.support.endpoint import Stream, call, delta, say, words
+from tests.support.endpoint import Stream, call, calls, delta, say, words
 from tests.test_docs import blocks
 from tests.ui.test_worker import settled
 from ui import server, session, signin
@@ -23,6 +25,9 @@ from ui.worker import Worker
 
 URL = "https://stepglass.example.com"
 WRITE = call("write_file", path="poem.txt", content="Roses")
+ADD = call("calculate", expression="1+1")
+DELEGATE = call("delegate", task="Write a poem")
+WAYS = ["message", "resume", "regenerate", "reword", "fork"]
 
 
 @pytest.fixture(autouse=True)
@@ -125,6 +130,25 @@ def test_behind_a_proxy_only_the_public_address_counts(home):
     assert client.get("/", headers={"Origin": URL}).headers["set-cookie"] == "a=b; Secure"
     for foreign in ({"Host": "localhost:8501"}, {"Origin": URL.replace("https", "http")}):
         assert client.get("/", headers=foreign).status_code == 403
+    assert client.get("/_stcore/health", headers={"Host": "replica-2:8501"}).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("came_from", "page"),
+    [
+        (f"{URL}/runs?q=%E5%8C%97%E4%BA%AC+a%26b", "/runs?q=%E5%8C%97%E4%BA%AC+a%26b"),
+        (f"{URL}//site.test/", "//site.test/"),
+        (f"{URL}.site.test/runs", "/"),
+        (f"{URL}/runs?q={'a' * 5000}", "/"),
+        ("", "/"),
+    ],
+)
+def test_signing_in_returns_to_a_page_of_ours(home, came_from, page):
+    signed_in = Response(headers={"location": "/", "set-cookie": "_streamlit_user=ada"})
+    client = TestClient(Guard(signed_in, home.sign_in()), URL, follow_redirects=False)
+    client.get("/auth/login", headers={"Referer": came_from})
+    assert client.get("/oauth2callback").headers["location"] == URL + page
+    assert set(client.cookies) == {"_streamlit_user"}
 
 
 def test_the_sign_in_secrets_are_masked(team, endpoint):
@@ -163,7 +187,7 @@ def test_live_text_and_places_to_run_are_each_persons_own(home, team, endpoint):
     go = threading.Event()
     endpoint.script(Stream([*words("A long, long reply "), go, delta("stop")]), say("Hello, Bob."))
     chat = ask(ada)
-    eventually(lambda: ada.job(chat).text("answer"), 60)
+    eventually(lambda: ada.job(chat).reply.answer, 60)
     assert (bob.job(chat), root.job(chat)) == (None, ada.job(chat))
     bob.stop(chat)
     second = ask(ada, "And this")
@@ -242,14 +266,135 @@ def test_required_approval_and_forbidden_deletion(home, team, endpoint):
     assert home.store.summary(run.id).status == "waiting"
 
 
-def test_a_run_pauses_at_what_is_left_of_the_day(home, team, endpoint):
+def start(way, worker, run):
+    """Each way in which a page sets the agent to work. Gives the conversation that it works in."""
+    if way == "message":
+        return ask(worker, chat=run.conversation)
+    edit = {"call": run.steps[0].calls[0].id, "arguments": {"expression": "3"}}
+    changes = {"regenerate": {}, "reword": {"message": "Again"}, "fork": edit}
+    if way != "resume":
+        run = worker.home.commands(with_tools=True).fork(run.id, **changes[way])
+    worker.resume(run.conversation, run.id)
+    return run.conversation
+
+
+@pytest.fixture
+def failed(team, endpoint):
+    """A run of Ada's with approval off, which has made one call and can be resumed."""
+    ada = team[0]
+    ada.home.commands().set_approval(chat := ada.home.commands().new_conversation(), False)
+    endpoint.script(ADD)
+    (run,) = settled(ada, ask(ada, chat=chat))
+    assert run.status == "failed"
+    return run
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("replies", [[WRITE], [DELEGATE, WRITE]], ids=["itself", "sub-agent"])
+def test_approval_is_required_whichever_way_a_run_goes_on(
+    home, team, endpoint, failed, way, replies
+):
+    rule(home, require_approval=True)
+    endpoint.script(*replies)
+    run = settled(team[0], start(way, team[0], failed))[0]
+    assert [call.name for call in run.pending] == ["write_file"]
+    assert not list(home.workspaces.rglob("poem.txt"))
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_no_way_goes_on_past_the_days_tokens(home, team, endpoint, failed, way):
+    ada, asked = team[0], len(endpoint.requests)
+    rule(home, daily_tokens=home.store.tokens_today(ADA))
+    chat = start(way, ada, failed)
+    assert "today's 50 tokens" in eventually(lambda: ada.job(chat).error, 60)
+    ada.retry(chat)
+    assert "today's 50 tokens" in eventually(lambda: ada.job(chat).error, 60)
+    assert len(endpoint.requests) == asked
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_no_way_goes_on_beside_too_many_runs(home, team, endpoint, failed, way):
+    ada, go = team[0], threading.Event()
+    rule(home, concurrent_runs=1)
+    endpoint.script(Stream([*words("A long, long reply "), go, delta("stop")]), say("At last."))
+    busy = ask(ada)
+    eventually(lambda: ada.job(busy).reply.answer, 60)
+    chat = start(way, ada, failed)
+    assert "as many runs" in eventually(lambda: ada.job(chat).error, 60)
+    go.set()
+    settled(ada, busy)
+    ada.retry(chat)
+    assert settled(ada, chat)[0].answer == "At last."
+
+
+def test_an_always_from_before_the_rule_ends_with_it(home, team, endpoint):
+    ada = team[0]
+    endpoint.script(WRITE, say("Saved."), call("write_file", path="more.txt", content="Violets"))
+    (run,) = settled(ada, chat := ask(ada))
+    ada.home.commands(with_tools=True).decide(run.id, run.pending[0].id, always=True)
+    ada.resume(chat, run.id)
+    settled(ada, chat)
+    rule(home, require_approval=True)
+    assert settled(ada, ask(ada, chat=chat))[0].pending[0].arguments["path"] == "more.txt"
+
+
+def test_a_run_ends_at_what_is_left_of_the_day(home, team, endpoint):
     ada, bob, _ = team
     endpoint.otherwise = say("Hello.")
     settled(ada, ask(ada))
     rule(home, daily_tokens=home.store.tokens_today(ADA) + 1)
-    endpoint.script(call("calculate", expression="1+1"))
+    endpoint.script(ADD)
     (run,) = settled(ada, chat := ask(ada))
-    assert (run.status, len(run.steps)) == ("limit", 1)
-    ada.resume(chat, run.id)
-    assert "tokens" in eventually(lambda: ada.job(chat).error, 60)
+    assert (run.status, len(run.steps)) == ("failed", 1)
+    assert "today's 51 tokens" in run.reason
+    assert replay(home.store, run.id).divergences == []
     assert settled(bob, ask(bob))[0].status == "answered"
+    rule(home, daily_tokens=1000)
+    ada.resume(chat, run.id)
+    assert settled(ada, chat)[0].answer == "Hello."
+
+
+def test_runs_and_sub_agents_share_the_days_tokens(home, team, endpoint):
+    ada, numbers, together = team[0], itertools.count(), threading.Barrier(3)
+    rule(home, daily_tokens=500)
+
+    def delegate_together(request):
+        together.wait(30)
+        return calls(("delegate", {"task": "One"}), ("delegate", {"task": "Two"}))
+
+    endpoint.script(*[delegate_together] * 3)
+    endpoint.otherwise = lambda request: call("calculate", expression=f"{next(numbers)}+1")
+    for chat in [ask(ada) for _ in range(3)]:
+        assert "today's 500 tokens" in settled(ada, chat)[0].reason
+    assert 500 <= home.store.tokens_today(ADA) < 500 + 6 * 50  # A step of each may be under way.
+
+
+def test_a_wait_for_approval_costs_no_tokens(home, team, endpoint):
+    ada = team[0]
+    rule(home, daily_tokens=100)
+    endpoint.script(WRITE, say("Saved."))
+    (run,) = settled(ada, chat := ask(ada))
+    ada.home.commands().decide(run.id, run.pending[0].id)
+    ada.resume(chat, run.id)
+    assert settled(ada, chat)[0].answer == "Saved."
+
+
+def test_a_fork_cannot_be_deleted_either(home, team, failed):
+    rule(home, forbid_deleting=True)
+    fork = team[0].home.commands().fork(failed.id)
+    with pytest.raises(StepglassError, match="forbidden deleting"):
+        team[0].delete(fork.conversation)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('{\n"rules": {"require_aproval": true}}', "require_aproval"),
+        ('{\n"rules": {"daily_tokens": -1}}', "daily_tokens"),
+        ('{\n"models": [}', "line 2"),
+    ],
+)
+def test_faulty_settings_are_named_and_lift_no_rule(team, content, cause):
+    team[0].home.settings.path.write_text(content)
+    with pytest.raises(StepglassError, match=cause):
+        team[0].home.agent()

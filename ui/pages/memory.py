@@ -9,23 +9,29 @@ from agent import StepglassError
 from agent.tools.memory import LONGEST_MEMORY
 from storage.tables import MemoryRow
 from ui import session, text
-
-PAGE = 50
+from ui.pages import listing
 
 
 def page() -> None:
-    home, shown = session.home(), st.session_state.get("memories-shown", PAGE)
-    with st.container(key="narrow"):
+    home = session.home()
+    with st.container(key="narrow"), session.reporting():
         text.title("Memory")
         text.caption("Facts that the agent keeps across conversations. It asks before it adds one.")
-        memories = home.store.memories.of(home.user)
-        if not memories:
+        if memories := home.store.memories.of(home.user):
+            _list(memories)
+        else:
             text.notice("Nothing is remembered yet. In a chat, try: Remember that I live in Oslo.")
-        for memory in memories[:shown]:
-            with st.container(border=True, key=f"memory-{memory.id}"):
+
+
+def _list(memories: list[MemoryRow]) -> None:
+    words = listing.search("Search memories")
+    if not (found := [memory for memory in memories if listing.has(words, memory.text)]):
+        text.notice("No memory has those words.")
+        return
+    with listing.paged(found, f"memories-{words}") as shown, st.container(border=True):
+        for memory in shown:
+            with st.container(key=f"entry-{memory.id}", gap="xxsmall"):
                 (_edit if st.session_state.get("memory") == memory.id else _show)(memory)
-        if len(memories) > shown:
-            st.button("Show more", on_click=partial(session.keep, "memories-shown", shown + PAGE))
 
 
 def _show(memory: MemoryRow) -> None:

@@ -1,9 +1,16 @@
 """With sign-in: a person's own account, and the rules that administrators set for everyone."""
 
+from functools import partial
+
 import streamlit as st
 
-from ui import session, signin, text
+from ui import detour, session, signin, text
 from ui.settings import Rules
+
+UNFINISHED = (
+    "The last sign-in did not finish. Try again. If it keeps failing, an administrator will find "
+    "the cause in the server's log."
+)
 
 
 def door(refusal: str) -> None:
@@ -15,51 +22,59 @@ def door(refusal: str) -> None:
             st.button("Sign out", on_click=st.logout, icon=":material/logout:")
         else:
             text.caption("Administrators can read your conversations. Other members cannot.")
+            if detour.COOKIE in st.context.cookies:
+                text.notice(UNFINISHED, "warning")
             st.button("Sign in", on_click=st.login, type="primary", icon=":material/login:")
 
 
 def account() -> None:
     home = session.home()
-    rules, used = home.rules(), home.store.tokens_today(home.user)
     with st.container(key="narrow"):
-        text.title(home.user)
-        text.caption(
-            "You are an administrator."
-            if home.admin
-            else "You are a member. Administrators can read your conversations and files."
-        )
-        allowed = f" of {rules.daily_tokens:,}" if rules.daily_tokens else ""
-        text.plain(f"Tokens used today (UTC): {used:,}{allowed}")
-        if rules.concurrent_runs:
-            text.plain(f"Runs at a time: at most {rules.concurrent_runs:,}")
+        text.title("Account")
+        role = "an administrator" if home.admin else "a member"
+        text.plain(f"You are {role}, signed in as {home.user}.")
+        if not home.admin:
+            text.caption("Administrators can read your conversations and files.")
+        with st.container(border=True, gap="xsmall"), session.reporting():
+            _allowance(home.rules(), home.store.tokens_today(home.user))
         st.button("Sign out", on_click=st.logout, icon=":material/logout:")
 
 
 def page() -> None:
-    with st.container(key="narrow"):
+    with st.container(key="narrow"), session.reporting():
         text.title("Team")
         text.caption("These rules hold for everyone, administrators too.")
         _rules()
         _people()
 
 
+def _allowance(rules: Rules, used: int) -> None:
+    if daily := rules.daily_tokens:
+        text.plain(f"Tokens used today: {used:,} of {daily:,}")
+        st.progress(min(used / daily, 1.0))
+    else:
+        text.plain(f"Tokens used today: {used:,}")
+    text.caption("The count starts again at midnight UTC.")
+    if rules.concurrent_runs:
+        text.plain(f"You can have {text.count(rules.concurrent_runs, 'run')} at work at a time.")
+
+
 def _rules() -> None:
     file = session.home().settings
     saved = file.read().rules
+    limit = partial(st.number_input, min_value=1, placeholder="No limit")
     with st.form("rules"), session.reporting():
-        approval = st.toggle("Require approval of risky calls", saved.require_approval)
-        text.caption("Nobody can turn approval off, or allow a tool for a whole conversation.")
-        keep = st.toggle("Forbid deleting conversations", saved.forbid_deleting)
+        approval = st.toggle("Require approval of risky calls", saved.require_approval, "require")
+        text.caption(
+            'Nobody can turn approval off, or choose "Always". A tool that is set to Allow on the '
+            "Tools page still runs unasked."
+        )
+        keep = st.toggle("Forbid deleting conversations", saved.forbid_deleting, "forbid")
         left, right = st.columns(2)
-        runs = left.number_input(
-            "Runs at a time, for each person",
-            1,
-            value=saved.concurrent_runs,
-            placeholder="No limit",
-        )
-        tokens = right.number_input(
-            "Tokens a day, for each person", 1, value=saved.daily_tokens, placeholder="No limit"
-        )
+        with left:
+            runs = limit("Runs at a time, for each person", value=saved.concurrent_runs, key="runs")
+        with right:
+            tokens = limit("Tokens a day, for each person", value=saved.daily_tokens, key="daily")
         if st.form_submit_button("Save the rules", type="primary"):
             with file.change() as settings:
                 settings.rules = Rules(approval, keep, runs, tokens)

@@ -1,29 +1,37 @@
 """Every tool with its risk and policy, and the settings that tools depend on."""
 
+import json
+from html import escape
+from itertools import groupby
+
 import streamlit as st
 
 from agent import StepglassError, Tool
 from agent.tools import mcp
+from agent.tools.mcp.config import EXAMPLE
 from agent.tools.plugins import Source
 from ui import session, text
+from ui.pages import listing
 from ui.settings import Settings, write_privately
 from ui.toolbox import key_of
 
 DEFAULT = "default"
-NO_SERVERS = '{\n  "mcpServers": {}\n}\n'
-EXAMPLE = '{"mcpServers": {"time": {"command": "uvx", "args": ["mcp-server-time"]}}}'
+NO_SERVERS = b'{\n  "mcpServers": {}\n}\n'
+SHORT = 120  # characters; a longer description is folded
 
 
 def page() -> None:
-    with st.container(key="narrow"):
+    with st.container(key="narrow"), session.reporting():
         text.title("Tools")
         tools, servers, web = st.tabs(["Tools", "MCP servers", "Web"], key="tools-tab")
-        with servers:
-            _servers()
         with web:
             _web()
+        with servers:
+            _servers()
         with tools:
             _tools()
+        with servers:  # Last, as it waits for them to start.
+            _server_states()
 
 
 def _tools() -> None:
@@ -32,18 +40,49 @@ def _tools() -> None:
         "By default, safe tools run and risky ones ask. To add your own, put a Python file with "
         f"@tool functions in {home.folder / 'tools'}."
     )
-    with st.spinner("Starting the servers"):
-        sources = home.toolbox.sources()
-    for source in sources:
-        if source.error:
-            text.problem(f"{source.name}: {source.error}")
+    with st.container(gap="xsmall"):
+        with st.spinner("Starting the servers"):
+            sources = home.toolbox.sources()
+        for source in sources:
+            if source.error:
+                text.problem(f"{source.name}: {source.error}")
+    found, key = _found([source for source in sources if source.tools])
     settings = home.settings.read()
-    for source in sources:
-        if source.tools:
-            st.subheader(f"{text.label(source.name)} :gray[· {len(source.tools)}]", anchor=False)
+    with listing.paged(found, key) as shown:
+        for name, group in groupby(shown, lambda pair: pair[0].name):
+            st.subheader(text.label(name), anchor=False)
             with st.container(border=True, gap="xsmall"):
-                for tool in source.tools:
+                for source, tool in group:
                     _tool(source, tool, settings)
+
+
+def _found(sources: list[Source]) -> tuple[list[tuple[Source, Tool]], str]:
+    """The tools that the search and the chosen source leave, and a key for that choice."""
+    words, chosen = listing.search("Search tools"), None
+    if len(sources) > 1:
+        labels = {each.name: f"{text.label(each.name)} · {len(each.tools)}" for each in sources}
+        chosen = st.pills(
+            "Source",
+            labels,
+            format_func=labels.__getitem__,
+            key="source",
+            label_visibility="collapsed",
+        )
+    found = [
+        (source, tool)
+        for source in sources
+        for tool in source.tools
+        if chosen in (None, source.name) and listing.has(words, tool.name, tool.description)
+    ]
+    keys = {key_of(*pair) for pair in found}
+    if not found:
+        text.notice("No tool has those words.")
+    elif words or chosen:
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+            text.caption(text.count(len(found), "tool"))
+            for label, on in (("Switch these on", True), ("Switch these off", False)):
+                st.button(label, on_click=session.action(_switch, keys, on), size="small")
+    return found, f"tools-{chosen}-{words}"
 
 
 def _tool(source: Source, tool: Tool, settings: Settings) -> None:
@@ -52,14 +91,16 @@ def _tool(source: Source, tool: Tool, settings: Settings) -> None:
     policy = st.session_state[f"policy-{key}"] = settings.policy.get(key, DEFAULT)
     offered = [DEFAULT, "allow", "ask", *["ask another"] * session.home().signed_in, "deny"]
     risk = ":green-badge[safe]" if tool.risk == "safe" else ":orange-badge[risky]"
-    with st.container(horizontal=True, vertical_alignment="center", key=f"tool-{key}"):
+    with st.container(
+        horizontal=True, vertical_alignment="center", key=f"tool-{key}", gap="xsmall"
+    ):
         with st.container(gap=None):
             st.toggle(
                 f"{text.name(tool.name)} {':blue-badge[judged per call]' if tool.judge else risk}",
                 key=f"on-{key}",
-                on_change=session.action(_switch, key),
+                on_change=session.action(lambda: _switch({key}, st.session_state[f"on-{key}"])),
             )
-            text.caption(tool.description)
+            _description(tool.description)
         st.segmented_control(
             f"Policy for {text.label(tool.name)}",
             list(dict.fromkeys([*offered, policy])),
@@ -73,10 +114,18 @@ def _tool(source: Source, tool: Tool, settings: Settings) -> None:
         )
 
 
-def _switch(key: str) -> None:
-    on = st.session_state[f"on-{key}"]
+def _description(description: str) -> None:
+    """All of it can be read, since all of it reaches the model."""
+    line = escape(" ".join(description.split()))
+    if len(line) <= SHORT:
+        st.html(f'<div class="sg-plain sg-caption">{line}</div>')
+    else:
+        st.html(f'<details class="sg-plain sg-caption"><summary>{line}</summary></details>')
+
+
+def _switch(keys: set[str], on: bool) -> None:
     with session.home().settings.change() as settings:
-        (settings.switched_off.discard if on else settings.switched_off.add)(key)
+        settings.switched_off = settings.switched_off - keys if on else settings.switched_off | keys
 
 
 def _set_policy(key: str) -> None:
@@ -94,9 +143,10 @@ def _servers() -> None:
         f"{path}, in the usual form. A server's command runs on this machine. For example:"
     )
     text.code(EXAMPLE, "json")
-    saved = path.read_text("utf-8-sig", errors="replace") if path.is_file() else NO_SERVERS
+    file = path.read_bytes() if path.is_file() else NO_SERVERS
+    saved = file.decode(json.detect_encoding(file), "replace")
     with st.container(key="mcp"), st.form("servers", border=False), session.reporting():
-        content = st.text_area("mcp.json", saved, 260)
+        content = st.text_area("mcp.json", saved, 260, key="mcp-json")
         with st.container(horizontal=True, gap="xsmall"):
             save = st.form_submit_button("Save the servers", type="primary")
             reconnect = session.action(home.toolbox.servers.reconnect)
@@ -106,11 +156,14 @@ def _servers() -> None:
             mcp.parse(content)
             write_privately(path, content.encode())
             text.notice("Saved.", "good")
+
+
+def _server_states() -> None:
     with st.spinner("Starting the servers"):
-        sources = home.toolbox.servers.sources()
+        sources = session.home().toolbox.servers.sources()
     for source in sources:
         state = source.error or text.count(len(source.tools), "tool")
-        text.notice(f"{source.name}: {state}", "warning" if source.error else "info")
+        text.notice(f"{source.name}: {state}", "problem" if source.error else "info")
 
 
 def _web() -> None:
@@ -118,11 +171,15 @@ def _web() -> None:
     saved = file.read()
     with st.form("web", border=False), session.reporting():
         url = st.text_input(
-            "SearXNG URL", saved.searxng_url, placeholder="Optional. Searches then go only there."
+            "SearXNG URL",
+            saved.searxng_url,
+            key="searxng",
+            placeholder="Optional. Searches then go only there.",
         ).strip()
         hosts = st.text_area(
             "Allowed private hosts",
             "\n".join(saved.allowed_hosts),
+            key="hosts",
             placeholder="wiki.internal\nlocalhost:3000",
         )
         text.caption(

@@ -15,6 +15,7 @@ from ui import session, text
 from ui.settings import BUILT_IN, ModelChoice
 
 OTHER = "Another URL"
+SMALLEST_WINDOW = 1024  # tokens
 
 
 def built_in() -> None:
@@ -35,7 +36,10 @@ def built_in() -> None:
 def provider() -> None:
     st.subheader("From a provider", anchor=False, icon=":material/cloud:")
     urls = {each.name: each.base_url for each in PROVIDERS}
-    name = st.selectbox("Provider", [*urls, OTHER])
+    used = [choice.base_url for choice in session.home().choices() if choice.base_url]
+    urls |= {url: url for url in used if url not in urls.values()}
+    first = [*urls.values()].index(used[0]) if used else 0
+    name = st.selectbox("Provider", [*urls, OTHER], first, key="provider")
     url = urls.get(name) or st.text_input("Base URL", placeholder="https://host/v1")
     if url.strip():
         with session.reporting():
@@ -67,6 +71,26 @@ def _describe(source: str | None) -> local.Needs:
 def _endpoint(url: str) -> None:
     """Each field's identity holds the URL, so what was typed for one endpoint stays with it."""
     session.home().require_admin()
+    key = _key(url)
+    saved = {choice.name: choice for choice in session.home().choices() if choice.base_url == url}
+    name = _name(url, key, list(saved))
+    choice = _details(saved.get(name) or ModelChoice(name, url), is_saved=name in saved)
+    with st.container(horizontal=True, gap="xsmall"):
+        save = st.button("Save and use it", type="primary")
+        test = st.button("Test the connection")
+    if not (save or test):
+        return
+    model = _model(choice, key)
+    if not name:
+        raise StepglassError("Type the model's name, or press List models and choose one.")
+    if save:
+        _save(choice, key)
+    with _masking(key), st.spinner("Asking the model"):
+        model.check()
+    text.notice(f"{name} answered. The connection works.", "good")
+
+
+def _key(url: str) -> str:
     saved = session.home().settings.read().keys.get(url, "")
     hint = (
         "Saved. Type here to replace it." if saved else "" if is_hosted(url) else "If it needs one"
@@ -74,44 +98,67 @@ def _endpoint(url: str) -> None:
     typed = st.text_input(
         "API key", key=f"key-{url}", type="password", placeholder=hint, autocomplete="off"
     )
-    key = typed.strip() or saved
     text.caption(f"The key is sent only to {url}.")
+    return typed.strip() or saved
+
+
+def _name(url: str, key: str, saved: list[str]) -> str:
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall", wrap=False):
         place = st.container()
         listing = st.button("List models", icon=":material/list:")
-    if listing:
-        with session.reporting(), _masking(key), st.spinner("Asking the endpoint"):
-            names = st.session_state[f"models-{url}"] = Model("", url, key).available()
-            text.caption(f"It offers {text.count(len(names), 'model')}.")
-    known = [choice.name for choice in session.home().choices() if choice.base_url == url]
+    with st.container():
+        if listing:
+            with session.reporting(), _masking(key), st.spinner("Asking the endpoint"):
+                listed = _model(ModelChoice("", url), key).available()
+                session.keep(f"models-{url}", listed)
+                text.caption(f"It offers {text.count(len(listed), 'model')}.")
+    if not (names := list(dict.fromkeys([*saved, *st.session_state.get(f"models-{url}", [])]))):
+        # A select box would drop a name that is typed and left without pressing Enter.
+        return place.text_input("Model", key=f"name-{url}", placeholder="Its name").strip()
     name = place.selectbox(
         "Model",
-        list(dict.fromkeys([*known, *st.session_state.get(f"models-{url}", [])])),
-        0 if known else None,
+        names,
+        0 if saved or len(names) == 1 else None,
         key=f"model-{url}",
         placeholder="Choose, or type a name",
         accept_new_options=True,
     )
-    with st.expander("Protocol and context window", type="compact"):
-        protocol = st.selectbox("Protocol", ["auto", *PROTOCOLS])
-        window = st.number_input(
-            "Context window in tokens", 1024, value=None, placeholder="Unknown"
+    return (name or "").strip()
+
+
+def _details(choice: ModelChoice, is_saved: bool) -> ModelChoice:
+    """A saved model shows its own, so that saving a new key leaves them as they are."""
+    of = choice.id if is_saved else choice.base_url
+    protocols = list(dict.fromkeys(["auto", *PROTOCOLS, choice.protocol]))
+    with st.expander("Protocol, context window and prices", type="compact"):
+        protocol = st.selectbox(
+            "Protocol", protocols, protocols.index(choice.protocol), key=f"protocol-{of}"
         )
-    with st.container(horizontal=True, gap="xsmall"):
-        save = st.button("Save and use it", type="primary")
-        test = st.button("Test the connection")
-    if not (save or test):
-        return
-    if is_hosted(url) and not key:
+        window = st.number_input(
+            "Context window in tokens",
+            min(choice.context_window or SMALLEST_WINDOW, SMALLEST_WINDOW),
+            value=choice.context_window,
+            key=f"window-{of}",
+            placeholder="Unknown",
+        )
+        prices = zip(st.columns(2), ("Input", "Output"), choice.prices or (None, None), strict=True)
+        read, written = (
+            place.number_input(f"{side} price", 0.0, None, price, format="%g", key=f"{side}-{of}")
+            for place, side, price in prices
+        )
+        text.caption(
+            "US dollars per million tokens, for a limit in dollars. Empty: the list price."
+        )
+    if (read is None) != (written is None):
+        text.notice("Prices count only when both are given.", "warning")
+    given = None if read is None or written is None else (read, written)
+    return ModelChoice(choice.name, choice.base_url, protocol, window, given)
+
+
+def _model(choice: ModelChoice, key: str) -> Model:
+    if is_hosted(choice.base_url) and not key:
         raise StepglassError("Paste your API key first.")
-    if not (name := (name or "").strip()):
-        raise StepglassError("Choose a model from the list, or type its name.")
-    model = Model(name, url, key, protocol)
-    if save:
-        _save(ModelChoice(name, url, protocol, window), key)
-    with _masking(key), st.spinner("Asking the model"):
-        model.check()
-    text.notice(f"{name} answered. The connection works.", "good")
+    return Model(choice.name, choice.base_url, key, choice.protocol)
 
 
 @contextmanager
