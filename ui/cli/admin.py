@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace, _SubParsersAction
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ui.cli.runs import open_home
+from ui.cli.opening import open_home
 from ui.cli.terminal import out, say
 
 if TYPE_CHECKING:
