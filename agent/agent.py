@@ -3,15 +3,16 @@
 import json
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import get_args
 
-from agent.approval import Approval, Policy
+from agent.approval import Policy
 from agent.commands import Commands
+from agent.context.observations import PAGER
 from agent.context.request import body
-from agent.errors import StepglassError
+from agent.errors import NotFound, StepglassError, require
 from agent.events import Delta, Ended, Event, Resumed, Started, Usage, new_id
 from agent.limits import Limits
 from agent.log import Log
@@ -28,7 +29,6 @@ Stream = Generator[Event | Delta, None, None]
 
 class Agent(Commands):
     """`approval` turns a conversation's toggle on or off; left out, the toggle stays as it is.
-    "required" also withdraws any "Always", whenever a run starts or resumes.
 
     `policy` sets tools to "allow", "ask", "ask another" (than the person who asked) or "deny".
     `secrets` are masked wherever they turn up, as the model's key is. `user` is the name that
@@ -42,7 +42,7 @@ class Agent(Commands):
         tools: Iterable[Tool] = (),
         store: Store | None = None,
         max_steps: int = 10,
-        approval: Approval = None,
+        approval: bool | None = None,
         *,
         policy: Mapping[str, Policy] | None = None,
         instructions: str = "",
@@ -55,7 +55,11 @@ class Agent(Commands):
         review: int = 0,
         admission: Callable[[], AbstractContextManager[object]] = nullcontext,
     ) -> None:
-        keys = [model.api_key, os.environ.get("OPENAI_API_KEY", ""), *secrets]
+        require(Model, model=model)
+        require(int, max_steps=max_steps)
+        require(bool, approval=True if approval is None else approval)
+        keys = [model.api_key, os.environ.get("OPENAI_API_KEY", "")]
+        keys += [secrets] if isinstance(secrets, str) else secrets
         super().__init__(tools, store, workspaces=workspaces, secrets=keys, user=user)
         policy = {} if policy is None else policy
         if wrong := set(policy.values()) - set(get_args(Policy)):
@@ -117,6 +121,7 @@ class Agent(Commands):
         return _about(family, self._resume(log, run))
 
     def _run(self, log: Log, run: str, message: str) -> Stream:
+        self.model.load()
         with self.store.own(run), exporting(log, run):
             with self.admission():
                 self._start(log, run, message, self.approval)
@@ -126,6 +131,7 @@ class Agent(Commands):
     def _resume(self, log: Log, run: str) -> Stream:
         root = log.state.run(run).lineage[-1]  # It drives its sub-agents.
         run, seen = root.id, root.ended
+        self.model.load()
         with self.store.own(run):
             log.refresh()
             with self.admission():
@@ -139,7 +145,22 @@ class Agent(Commands):
             return []
         if run is not log.state.runs[-1] or run.started.copied:
             raise StepglassError("The conversation has moved on. Send a new message instead.")
+        for name in _approved(run):
+            if name not in (*self.tools, PAGER) and self.setup.policy.get(name) != "deny":
+                raise NotFound(
+                    f"A call of {name} is approved, but that tool is not available here. "
+                    "Resume the run where it is, or stop the run."
+                )
         return [*self._toggle(log.state, self.approval), Resumed(self.user, run=run.id)]
+
+
+def _approved(run: Run) -> Iterator[str]:
+    """The tools of the calls that are approved and have yet to start, in sub-agents too."""
+    for call in run.open_calls:
+        if call.child:
+            yield from _approved(call.child)
+        elif call.decided and call.decided.verdict == "approved" and not call.started:
+            yield call.name
 
 
 def _about(runs: set[str], stream: Stream) -> Stream:

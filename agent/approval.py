@@ -22,7 +22,6 @@ from agent.tools.arguments import BadArguments
 from agent.tools.tool import Context, Tool
 
 Policy = Literal["allow", "ask", "ask another", "deny"]
-Approval = bool | Literal["required"] | None  # what an agent makes of a conversation's toggle
 
 INTERRUPTED = "Stepglass was interrupted while this call was running."
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agent import prompts
-from agent.approval import Approval, scope_of
-from agent.errors import Busy, NotFound, StepglassError
+from agent.approval import scope_of
+from agent.errors import Busy, NotFound, StepglassError, require
 from agent.events import (
     ApprovalSet,
     Arguments,
@@ -56,6 +56,8 @@ class Commands:
                 raise TypeError(f"{tool!r} is not a tool. Decorate the function with @tool.")
             if self.tools.setdefault(tool.name, tool) is not tool:
                 raise ValueError(f"Two tools are named {tool.name}. Rename one of them.")
+        if isinstance(store, str | Path):
+            raise TypeError("Give the store as `storage.Store(url)`.")
         self.store = store or MemoryStore()
         self.workspaces = Path(workspaces).absolute()
         self.mask = Masker(secrets)
@@ -82,6 +84,7 @@ class Commands:
 
         Turning it on withdraws every "Always".
         """
+        require(bool, on=on)
         log = self._log(conversation)
         log.change(lambda: self._toggle(log.state, on))
 
@@ -123,6 +126,8 @@ class Commands:
         For an unknown outcome, approving runs the call again, denying skips it, and `happened`
         says that it did take effect.
         """
+        require(bool, approve=approve, always=always, happened=happened)  # "no" must not approve.
+        require(str, call=call)
         log = self._log_of(run)
 
         def decision() -> list[Event]:
@@ -179,6 +184,7 @@ class Commands:
         """
         from agent.traces.rewind import copy_files
 
+        require(str, run=run)
         conversation = self.store.summary(run).conversation
         events = self.store.read(conversation)
         source = Conversation.of(conversation, events)
@@ -200,7 +206,7 @@ class Commands:
         log.commit()
         return log.state.runs[-1]
 
-    def _start(self, log: Log, run: str, message: str, approval: Approval) -> None:
+    def _start(self, log: Log, run: str, message: str, approval: bool | None) -> None:
         def events() -> Iterator[Event]:
             for last in log.state.runs[-1:]:
                 if last.status == "running" and self.store.is_owned(last.id):
@@ -230,10 +236,8 @@ class Commands:
                 yield CallEnded(call.id, "skipped", skipped, run=run.id)
         yield Ended("stopped", why, self.user, run=run.id)
 
-    def _toggle(self, conversation: Conversation, wanted: Approval) -> list[Event]:
-        turns = wanted is not None and bool(wanted) != conversation.approval_on
-        withdraws = wanted == "required" and conversation.always
-        return [ApprovalSet(bool(wanted), self.user)] if turns or withdraws else []
+    def _toggle(self, conversation: Conversation, on: bool | None) -> list[Event]:
+        return [] if on in (None, conversation.approval_on) else [ApprovalSet(bool(on), self.user)]
 
     def _checked(self, name: str, arguments: Any) -> Arguments:
         if not isinstance(arguments, dict):
@@ -254,15 +258,18 @@ class Commands:
     def _log(self, conversation: str | None) -> Log:
         if conversation is None:
             return Log.new(self.store, self.mask, self.user)
+        require(str, conversation=conversation)
         return Log.load(self.store, self.mask, conversation)
 
     def _log_of(self, run: str) -> Log:
+        require(str, run=run)
         return self._log(self.store.summary(run).conversation)
 
 
 def _check_writable(conversation: Conversation, message: str) -> None:
     if isinstance(conversation.origin, Imported):
         raise StepglassError("An imported conversation can only be read. Start a new one.")
+    require(str, message=message)
     if not message.strip():
         raise StepglassError("The message is empty. Type a question for the agent.")
     if len(message) > LONGEST_MESSAGE:

@@ -15,3 +15,10 @@ class Busy(StepglassError):
 
 class StoreError(StepglassError):
     """The record could not be read or written, so nothing was done."""
+
+
+def require(kind: type, **values: object) -> None:
+    """Refuses a caller's value of the wrong type, before anything is done with it."""
+    for name, value in values.items():
+        if not isinstance(value, kind):
+            raise TypeError(f"`{name}` must be {kind.__name__}, not {type(value).__name__}.")

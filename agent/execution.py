@@ -65,8 +65,10 @@ def _invoke(tool: Tool, call: Call, context: Context) -> Result:
     try:
         # A copy, so that a tool which changes its arguments cannot change the record.
         value = tool.invoke(msgspec.to_builtins(call.arguments), context)
-    except (ConnectionRefusedError, StepglassError) as error:
+    except StepglassError as error:
         return Observation(False, message=str(error))
+    except ConnectionRefusedError as error:  # Nothing was sent, so the outcome is known.
+        return Observation(False, message=prompts.raised(error))
     except (TimeoutError, ConnectionError, Unfinished) as error:
         return error
     except BaseException as error:  # even `sys.exit`, which must not end the run

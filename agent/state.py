@@ -98,23 +98,27 @@ class Step:
         return self.reply.at - self.request.at
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, repr=False)
 class Run:
     id: str
     conversation: str
     started: Started
     status: Status = "running"
-    steps: list[Step] = field(default_factory=list, repr=False)
-    calls: dict[str, Call] = field(default_factory=dict, repr=False)
+    steps: list[Step] = field(default_factory=list)
+    calls: dict[str, Call] = field(default_factory=dict)
     ended: Ended | None = None
     notes: list[Noted | Trimmed] = field(default_factory=list)  # since the last step
-    request: Requested | None = field(default=None, repr=False)  # the latest
-    above: "Run | None" = field(default=None, repr=False, compare=False)  # which delegated to it
-    spent: list[Usage] = field(default_factory=list, repr=False)  # by it and its sub-agents
+    request: Requested | None = None  # the latest
+    above: "Run | None" = field(default=None, compare=False)  # which delegated to it
+    spent: list[Usage] = field(default_factory=list)  # by it and its sub-agents
     tokens: int = 0
     seconds: float = 0.0  # at work, so not counting time spent waiting for a person
     continued_at: tuple[int, int, float] = (0, 0, 0.0)  # the steps, usages and seconds by then
     _last_at: float = 0.0
+
+    def __repr__(self) -> str:
+        shown = ("id", "conversation", "status", "answer", "reason", "pending")
+        return f"Run({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
     @property
     def message(self) -> str:

@@ -59,6 +59,8 @@ class Model:
         if protocol != "auto" and protocol not in PROTOCOLS:
             names = ", ".join(PROTOCOLS)
             raise StepglassError(f"There is no protocol {protocol!r}. Use auto, {names}.")
+        if not (isinstance(name, str) and name.strip()):
+            raise StepglassError("Give the name that the endpoint knows the model by.")
         self.name = name
         self.base_url = clean_url(base_url or default_url())
         if api_key is None and self.base_url == default_url():
@@ -98,6 +100,10 @@ class Model:
 
     def endpoint(self) -> "Endpoint":
         return self._endpoint
+
+    def load(self) -> None:
+        """Imports the SDK, so that the first step's time is the model's own."""
+        _ = self._endpoint
 
     def fields(self, protocol: Protocol, tools: Tools) -> dict[str, Any]:
         fields = {"model": self.name, "stream": True, **self.options, **protocol.fields(tools)}

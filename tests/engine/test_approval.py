@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agent import NotFound, StepglassError, tool
+from agent import Agent, NotFound, StepglassError, tool
 from agent.events import Paused
 from tests.support.endpoint import call, calls, say
 
@@ -223,16 +223,32 @@ def test_editing_a_pending_call_in_place_is_an_edit(make_agent, endpoint):
     assert agent.resume(run.id).calls[pending.call].proposed.arguments == {"text": "hi"}
 
 
-@pytest.mark.parametrize("how", ["required", "off and on"])
-def test_always_can_be_withdrawn(agent, make_agent, endpoint, sent, how):
+def test_turning_approval_off_and_on_withdraws_always(agent, make_agent, endpoint, sent):
     endpoint.script(call("send", text="a"), say("Sent."), call("send", text="b"))
     run = agent.run("Send")
     agent.decide(run.id, run.pending[0].id, always=True)
     make_agent(approval=True).resume(run.id)
     assert agent.conversation(run.conversation).always == {"send": "ada"}
-    if how == "required":
-        agent = make_agent(approval="required")
-    else:
-        agent.set_approval(run.conversation, False)
-        agent.set_approval(run.conversation, True)
+    agent.set_approval(run.conversation, False)
+    agent.set_approval(run.conversation, True)
     assert (agent.run("Again", run.conversation).status, sent) == ("waiting", ["a"])
+
+
+def test_only_true_approves(agent, endpoint):
+    endpoint.script(call("send", text="a"))
+    [pending] = (run := agent.run("Send")).pending
+    with pytest.raises(TypeError, match="`approve` must be bool, not str"):
+        agent.decide(run.id, pending.id, approve="no")
+    with pytest.raises(TypeError, match="`run` must be str, not Run"):
+        agent.decide(run, pending.id)
+    assert agent.get(run.id).pending == [pending]
+
+
+def test_an_approval_keeps_until_the_run_resumes_where_its_tool_is(agent, endpoint, store, sent):
+    endpoint.script(call("send", text="a"), say("Sent."))
+    run = agent.run("Send")
+    elsewhere = Agent(agent.model, [], store)
+    elsewhere.decide(run.id, run.pending[0].id)
+    with pytest.raises(NotFound, match="send is approved, but that tool is not available here"):
+        elsewhere.resume(run.id)
+    assert (agent.resume(run.id).answer, sent) == ("Sent.", ["a"])

@@ -161,3 +161,9 @@ def test_an_error_that_is_clipped_inside_a_key_stores_none_of_it(keyed, endpoint
     endpoint.script(refuse(404, f"{'x' * 280} {KEY}"))
     assert f"x {MASK})" in keyed.run("Hi").reason
     assert KEY[:12].encode() not in on_disk(store)
+
+
+def test_one_secret_may_be_given_without_a_list(make_agent, endpoint):
+    endpoint.script(say("Noted."))
+    run = make_agent(secrets="correct-horse-battery").run("It is correct-horse-battery.")
+    assert run.message == "It is [secret masked]."
