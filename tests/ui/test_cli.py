@@ -1,4 +1,6 @@
+import io
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -7,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import eventually
-from tests.support.endpoint import SILENCE, call, calls, say
+from tests.support.endpoint import DROP, SILENCE, Stream, call, calls, say, words
 from ui.cli import main
 
 KEY = "a-key-for-the-command-line"
@@ -108,6 +110,67 @@ def test_trouble_gets_one_sentence(stepglass, monkeypatch, tmp_path):
     assert "No model is set up" in stepglass("ask", "Hi")[2]
     with pytest.raises(SystemExit, match="2"):
         stepglass("ask")
+
+
+def test_a_new_message_to_a_waiting_run_reports_the_new_run(stepglass, endpoint):
+    endpoint.script(POEM, say("Very well."))
+    waiting = stepglass("ask", "Save", "--json")[1]
+    status, run, _ = stepglass("ask", "No", "--conversation", waiting["conversation"], "--json")
+    assert (status, run["answer"]) == (0, "Very well.")
+
+
+def test_an_id_may_be_cut_short_and_a_mistaken_one_is_explained(stepglass, endpoint):
+    endpoint.script(POEM, say("Saved."), say("Yes."))
+    run = stepglass("ask", "Save", "--json")[1]
+    id, conversation = run["id"], run["conversation"]
+    assert f"Its latest run is {id}." in stepglass("show", conversation)[2]
+    assert f"Its conversation is {conversation}." in stepglass("ask", "x", "--conversation", id)[2]
+    assert f"approve {id} {run['pending'][0]['id']}" in stepglass("approve", id, "nope")[2]
+    assert stepglass("approve", id[:3]) == (1, "", f"There is no run {id[:3]}.\n")
+    assert stepglass("approve", id[:6])[:2] == (0, "Saved.\n")
+    assert stepglass("ask", "Sure?", "--conversation", conversation[:6])[:2] == (0, "Yes.\n")
+
+
+def test_a_decision_with_no_model_to_go_on_is_kept(stepglass, endpoint, monkeypatch):
+    endpoint.script(POEM, say("Saved."))
+    id = stepglass("ask", "Save", "--json")[1]["id"]
+    with monkeypatch.context() as patch:
+        patch.delenv("STEPGLASS_MODEL")
+        for _ in range(2):
+            status, _, err = stepglass("approve", id)
+            assert (status, err.endswith(f"Go on: stepglass resume {id}\n")) == (1, True)
+    assert stepglass("resume", id)[:2] == (0, "Saved.\n")
+
+
+def test_a_message_is_never_sent_garbled(stepglass, endpoint, monkeypatch):
+    def pipe(data):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+        return stepglass("ask", "-")
+
+    endpoint.otherwise = say("好")
+    assert "not UTF-8" in pipe("你好".encode("gbk"))[2]
+    pipe("你好".encode("utf-8-sig"))
+    stepglass("ask", "你好".encode().decode("ascii", "surrogateescape"))  # as in an ASCII locale
+    assert [request["messages"][-1]["content"] for request in endpoint.requests] == ["你好"] * 2
+
+
+def test_at_a_terminal_the_answer_appears_as_it_comes_and_once(stepglass, endpoint, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    broken = Stream([*words("It is ab"), DROP])
+    endpoint.script(
+        call("calculate", thought="Let me see.", expression="2"), broken, say("It is 2.")
+    )
+    _, out, err = stepglass("ask", "What?")
+    assert (out, "Let me see" in err) == ("Let me see.\nIt is ab\nIt is 2.\n", False)
+
+
+def test_a_run_goes_on_when_nobody_reads_its_progress(stepglass, endpoint):
+    endpoint.script(call("calculate", expression="1 + 1"), say("2"))
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*PROGRAM, "ask", "Add"], cwd=ROOT, stdout=-1, stderr=writer, text=True)
+    os.close(writer)
+    assert (done.returncode, done.stdout) == (0, "2\n")
 
 
 def test_control_codes_stay_text(stepglass, endpoint):

@@ -2,13 +2,12 @@
 
 import argparse
 import io
-import os
 import sys
 from collections.abc import Sequence
 
 from agent.errors import StepglassError
 from ui.cli import admin, audit, evals, replay, runs
-from ui.cli.terminal import say
+from ui.cli.terminal import discard, say
 
 COMMAND_GROUPS = [runs, replay, audit, admin, evals]
 
@@ -37,7 +36,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except StepglassError as error:
         say(str(error))
     except BrokenPipeError:  # as in `stepglass runs | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard(sys.stdout)
+    except OSError as error:  # such as a full disk under the output
+        say(f"The command could not finish: {error}")
+        discard(sys.stdout)
     except KeyboardInterrupt:
         say("Interrupted.")
     return 1

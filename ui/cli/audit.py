@@ -7,8 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from agent import StepglassError
-from ui.cli.runs import open_home
-from ui.cli.terminal import out, plain, say
+from ui.cli.opening import importing, open_home, whole_id
+from ui.cli.terminal import out, piped, plain, say
 
 FORMATS = ("json", "html", "csv")
 WRONG_USAGE = 2  # exit status
@@ -30,14 +30,12 @@ def add_commands(commands: "_SubParsersAction[ArgumentParser]") -> None:
 
     parser = commands.add_parser("import", help="add a JSON export, to be read but never run")
     parser.set_defaults(command=import_file)
-    parser.add_argument("file", metavar="FILE", type=Path)
+    parser.add_argument("file", metavar="FILE", help="or - to read it from stdin")
 
 
 def verify(arguments: Namespace) -> int:
-    from storage.verify import verify
-
     store = open_home().store
-    report = verify(store, arguments.checkpoint)
+    report = store.verify(arguments.checkpoint)
     if arguments.json:
         out(json.dumps({"ok": report.ok} | asdict(report)))
     elif report.ok:
@@ -53,7 +51,8 @@ def verify(arguments: Namespace) -> int:
 
 
 def export(arguments: Namespace) -> int:
-    from ui.export import export, export_calls, save
+    with importing():
+        from ui.export import export, export_calls, save
 
     id, path = arguments.id, arguments.output
     ending = path.suffix[1:].lower() if path else ""
@@ -61,7 +60,8 @@ def export(arguments: Namespace) -> int:
     if not id and format != "csv":
         say(f"Name the run or conversation to export as {format}. `stepglass runs` lists them.")
         return WRONG_USAGE
-    pieces = export(open_home(), id, format) if id else export_calls(open_home())
+    home = open_home()
+    pieces = export(home, whole_id(home, id), format) if id else export_calls(home)
     if path:
         save(pieces, path)
         say(f"Wrote {path}.")
@@ -74,12 +74,16 @@ def export(arguments: Namespace) -> int:
 
 
 def import_file(arguments: Namespace) -> int:
-    from storage.importing import LARGEST_FILE
-    from ui.export import import_export
+    with importing():
+        from storage.importing import LARGEST_FILE
+        from ui.export import import_export
 
     try:
-        with arguments.file.open("rb") as file:
-            data = file.read(LARGEST_FILE + 1)
+        if arguments.file == "-":
+            data = piped(LARGEST_FILE + 1)
+        else:
+            with Path(arguments.file).open("rb") as file:
+                data = file.read(LARGEST_FILE + 1)
     except OSError as error:
         raise StepglassError(f"{arguments.file} cannot be read: {error.strerror}.") from None
     home = open_home()

@@ -4,7 +4,7 @@ import json
 from argparse import ArgumentParser, Namespace, _SubParsersAction
 from dataclasses import asdict
 
-from ui.cli.runs import open_home
+from ui.cli.opening import find_run, open_home
 from ui.cli.terminal import out
 
 
@@ -19,7 +19,8 @@ def add_commands(commands: "_SubParsersAction[ArgumentParser]") -> None:
 def replay_run(arguments: Namespace) -> int:
     from agent.traces.replay import replay
 
-    result = replay(open_home().store, arguments.run)
+    home = open_home()
+    result = replay(home.store, find_run(home, arguments.run))
     if arguments.json:
         out(json.dumps(asdict(result)))
     else:

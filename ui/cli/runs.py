@@ -2,15 +2,16 @@
 
 import json
 import sys
-from argparse import ArgumentParser, Namespace, _SubParsersAction
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _SubParsersAction
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from agent import Agent, Delta, NotFound, Run, StepglassError
-from agent.events import Event
+from agent import Agent, NotFound, Run, StepglassError
+from agent.agent import Stream
 from agent.state import Pending
-from ui.cli.terminal import as_json, live_lines, one_line, out, say, trace_lines
+from ui.cli.opening import find_conversation, find_run, importing, open_home
+from ui.cli.terminal import Progress, as_json, one_line, out, piped, say, trace_lines
 
 if TYPE_CHECKING:
     from ui.home import Home
@@ -24,7 +25,7 @@ def add_commands(commands: "_SubParsersAction[ArgumentParser]") -> None:
         parser.set_defaults(command=command)
         parser.add_argument("--json", action="store_true", help="print JSON")
         if command not in (ask, runs):
-            parser.add_argument("run", metavar="RUN")
+            parser.add_argument("run", metavar="RUN", help="its id, or the start of it")
         if command is decide:
             parser.add_argument("call", metavar="CALL", nargs="?", help="needed if several wait")
             parser.add_argument(
@@ -39,7 +40,7 @@ def add_commands(commands: "_SubParsersAction[ArgumentParser]") -> None:
 
     parser = add("approve", decide, "approve a waiting call, then resume")
     parser.set_defaults(approve=True)
-    parser.add_argument("--arguments", metavar="JSON", type=json.loads, help="run these instead")
+    parser.add_argument("--arguments", metavar="JSON", type=_edit, help="run these instead")
     parser.add_argument("--always", action="store_true", help="for the rest of the conversation")
     parser.add_argument("--happened", action="store_true", help="an unknown outcome did happen")
 
@@ -53,20 +54,11 @@ def add_commands(commands: "_SubParsersAction[ArgumentParser]") -> None:
     parser.add_argument("--limit", type=int, default=50, help="how many (50)")
 
 
-def open_home() -> "Home":
-    from ui.home import Home
-
-    return Home()
-
-
 def ask(arguments: Namespace) -> int:
-    home, conversation = open_home(), arguments.conversation
-    text = (
-        sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-        if arguments.text == "-"
-        else arguments.text
-    )
-    agent = home.agent(conversation)
+    text, home, conversation = _message(arguments.text), open_home(), arguments.conversation
+    if conversation is not None:
+        conversation = find_conversation(home, conversation)
+    agent = _agent(home, conversation)
     if arguments.attach:
         conversation, attached = agent.attach(arguments.attach, conversation)
         for attachment in attached:
@@ -77,41 +69,56 @@ def ask(arguments: Namespace) -> int:
 
 def decide(arguments: Namespace) -> int:
     home = open_home()
-    run = home.store.run(arguments.run)
-    call = arguments.call or _only_approval(run).id
+    run = home.store.run(find_run(home, arguments.run))
     home.commands(with_tools=arguments.approve).decide(
-        *(run.id, call, arguments.approve, arguments.arguments, arguments.reason),
+        run.id,
+        _meant(run, arguments.call).id,
+        arguments.approve,
+        arguments.arguments,
+        arguments.reason,
         always=arguments.always,
         happened=arguments.happened,
     )
-    return resume(arguments)
+    try:
+        return _resume(home, run.id, arguments)
+    except StepglassError as error:
+        say(f"{error}\nThe decision is recorded. Go on: stepglass resume {run.id}")
+        return 1
 
 
 def resume(arguments: Namespace) -> int:
     home = open_home()
-    agent = home.agent(home.store.summary(arguments.run).conversation)
-    return _follow(agent, agent.stream_resume(arguments.run), arguments, arguments.run)
+    return _resume(home, find_run(home, arguments.run), arguments)
 
 
 def stop(arguments: Namespace) -> int:
-    run = open_home().commands().stop(arguments.run)
-    out(_summary(run) if arguments.json else f"Run {run.id}: {run.status}.")
+    home = open_home()
+    run = home.commands().stop(find_run(home, arguments.run))
+    ended = "is stopped" if run.status == "stopped" else f"had ended already ({run.status})"
+    out(_summary(run) if arguments.json else f"Run {run.id} {ended}.")
     return 0
 
 
 def show(arguments: Namespace) -> int:
-    run = open_home().store.run(arguments.run)
-    out(_summary(run) if arguments.json else "\n".join(trace_lines(run)))
+    home = open_home()
+    run = home.store.run(find_run(home, arguments.run))
+    if arguments.json:
+        out(_summary(run))
+        return 0
+    interrupted = run.status == "running" and run.id in _interrupted(home)
+    out("\n".join(trace_lines(run, "interrupted" if interrupted else run.status)))
+    if interrupted:
+        say(f"Go on: stepglass resume {run.id}")
     return 0
 
 
 def runs(arguments: Namespace) -> int:
-    store = open_home().store
-    rows = store.runs(limit=min(max(arguments.limit, 0), sys.maxsize))
+    home = open_home()
+    rows = home.store.runs(limit=min(max(arguments.limit, 0), sys.maxsize))
     if arguments.json:
-        out(json.dumps([row.model_dump() for row in rows]))
+        out(json.dumps([row.model_dump() for row in rows], sort_keys=True))
         return 0
-    interrupted = {row.id for row in store.interrupted()}
+    interrupted = _interrupted(home)
     out(f"{'RUN':14}{'CONVERSATION':14}{'STARTED (UTC)':18}{'STATUS':13}MESSAGE")
     for row in rows:
         when = row.started_at[:16].replace("T", " ")
@@ -120,33 +127,69 @@ def runs(arguments: Namespace) -> int:
     return 0
 
 
-def _only_approval(run: Run) -> Pending:
-    """The call that a bare `approve RUN` means. It never means an unknown outcome."""
-    match run.pending:
-        case []:
-            raise NotFound(f"No call of run {run.id} is waiting; its status is {run.status}.")
-        case [pending] if not pending.unknown:
-            return pending
-    raise StepglassError("\n".join(["Name the call that you mean.", *_questions(run)]))
-
-
-def _follow(
-    agent: Agent, stream: Iterator[Event | Delta], arguments: Namespace, id: str = ""
-) -> int:
+def _message(text: str) -> str:
+    """Piped text is UTF-8. So is an argument that the terminal's own encoding cannot read."""
     try:
-        for event in stream:
-            if not isinstance(event, Delta):
-                id = id or event.run
-                for line in () if arguments.json else live_lines(event):
-                    say(line)
+        data = piped() if text == "-" else text.encode(errors="surrogateescape")
+        return data.decode("utf-8-sig")
+    except UnicodeError:
+        raise StepglassError(
+            "The message is not UTF-8 text. Convert it, or give it as a file with --attach."
+        ) from None
+
+
+def _edit(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise ArgumentTypeError(f"not JSON ({error})") from None
+
+
+def _agent(home: "Home", conversation: str | None) -> Agent:
+    with importing():
+        import agent.models.endpoint  # noqa: F401
+        import ui.toolbox  # noqa: F401
+
+    return home.agent(conversation)
+
+
+def _interrupted(home: "Home") -> set[str]:
+    return {row.id for row in home.store.interrupted()}
+
+
+def _meant(run: Run, call: str | None) -> Pending:
+    """The question that a decision answers. A bare `approve RUN` never means an unknown outcome."""
+    match [pending for pending in run.pending if call in (None, pending.id)]:
+        case [pending] if call or not pending.unknown:
+            return pending
+    if run.pending:
+        what = f"Call {call} is not waiting. These are:" if call else "Name the call that you mean."
+        raise StepglassError("\n".join([what, *_questions(run)]))
+    if run.status == "waiting":
+        raise NotFound(f"Each call has its decision. Go on: stepglass resume {run.id}")
+    raise NotFound(f"No call of run {run.id} is waiting; its status is {run.status}.")
+
+
+def _resume(home: "Home", run: str, arguments: Namespace) -> int:
+    summary = home.store.summary(run)
+    agent = _agent(home, summary.conversation)
+    return _follow(agent, agent.stream_resume(run), arguments, summary.root)
+
+
+def _follow(agent: Agent, stream: Stream, arguments: Namespace, id: str = "") -> int:
+    progress = Progress(id, quiet=arguments.json)
+    try:
+        for piece in stream:
+            progress.tell(piece)
     except KeyboardInterrupt:
-        if not id:
+        if not progress.run:
             raise
-        agent.stop(id)
-    run = agent.get(id).lineage[-1]
+        agent.stop(progress.run)
+    progress.end_line()
+    run = agent.get(progress.run)
     if arguments.json:
         out(_summary(run))
-    elif run.answer:
+    elif run.answer and run.answer.strip() != progress.written:
         out(run.answer)
     elif run.pending:
         out("\n".join(_questions(run)))

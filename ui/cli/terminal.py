@@ -1,13 +1,14 @@
 """Runs as text. What a model or tool wrote never reaches the terminal as a control code."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TextIO
 
 from agent.context.observations import as_text
-from agent.events import CallEnded, Event, Noted, Replied, Trimmed
+from agent.events import CallEnded, Delta, Event, Noted, Replied, Requested, Started, Trimmed
 from agent.state import Call, Run
 
 CONTROL = re.compile(r"(?!\r\n)[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -18,14 +19,27 @@ def plain(text: str) -> str:
     return CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def out(text: str) -> None:
+def out(text: str, end: str = "\n") -> None:
     """The result."""
-    print(plain(text), flush=True)
+    print(plain(text), end=end, flush=True)
 
 
 def say(text: str) -> None:
-    """Progress and errors, which stay out of a pipe."""
-    print(plain(text), file=sys.stderr, flush=True)
+    """Progress and errors, which stay out of a pipe. A run goes on if nobody reads them."""
+    try:
+        if sys.stderr:
+            print(plain(text), file=sys.stderr, flush=True)
+    except OSError:
+        discard(sys.stderr)
+
+
+def discard(output: TextIO) -> None:
+    """Lets an output that has failed take anything, also at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), output.fileno())
+
+
+def piped(most: int = -1) -> bytes:
+    return sys.stdin.buffer.read(most) if sys.stdin else b""
 
 
 def one_line(text: str, length: int = BRIEF) -> str:
@@ -37,10 +51,41 @@ def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def live_lines(event: Event) -> Iterator[str]:
+class Progress:
+    """Tells what a run does as it does it. At a terminal, its answer appears as it is written."""
+
+    def __init__(self, run: str, quiet: bool) -> None:
+        self.run = run  # empty until it has started
+        self.quiet = quiet
+        self.streams = bool(not quiet and sys.stdout and sys.stdout.isatty())
+        self.written = ""  # what was streamed of the latest reply
+        self._pieces: list[str] = []
+
+    def tell(self, piece: Event | Delta) -> None:
+        if isinstance(piece, Delta):
+            if self.streams and piece.kind == "answer":
+                self._pieces.append(piece.text)
+                out(piece.text, end="")
+            return
+        self.run = self.run or piece.run
+        self.end_line()
+        if isinstance(piece, Requested):
+            self.written = ""
+        for line in () if self.quiet else _live_lines(piece, self.written):
+            say(line if piece.run == self.run else f"  {piece.run[:4]}: {line}")
+
+    def end_line(self) -> None:
+        if self._pieces:
+            self.written, self._pieces = "".join(self._pieces).strip(), []
+            out("")
+
+
+def _live_lines(event: Event, written: str) -> Iterator[str]:
     match event:
+        case Started() if event.call:
+            yield f"task     {one_line(event.message)}"
         case Replied():
-            if event.thought:
+            if event.thought.strip() not in ("", written):
                 yield f"thought  {one_line(event.thought)}"
             for call in event.calls:
                 yield f"call     {call.name} {one_line(as_json(call.arguments))}"
@@ -53,9 +98,10 @@ def live_lines(event: Event) -> Iterator[str]:
             yield f"note     {event.message}"
 
 
-def trace_lines(run: Run) -> Iterator[str]:
+def trace_lines(run: Run, status: str = "") -> Iterator[str]:
     steps = f"{len(run.steps)} step{'s' * (len(run.steps) != 1)}"
-    yield f"Run {run.id} · {run.status} · {steps} · {run.seconds:.1f} s · {run.tokens:,} tokens"
+    cost = f"{steps} · {run.seconds:.1f} s · {run.tokens:,} tokens"
+    yield f"Run {run.id} · {status or run.status} · {cost}"
     yield _field("Message", run.message)
     for number, step in enumerate(run.steps, 1):
         request, reply = step.request, step.reply
