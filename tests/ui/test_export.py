@@ -23,6 +23,7 @@ from ui.export import export, export_calls, import_export, save
 from ui.home import Home
 
 HOSTILE = '</pre><script>alert(1)</script><img src="http://127.0.0.1:9/x">'
+OUTWARD = 'script, img, a:not([href^="#"])'
 SECRET = 'a "secret" \\ 秘密 configured later'
 
 
@@ -194,7 +195,7 @@ def test_the_page_shows_text_as_text_and_fetches_nothing(home, runs, tmp_path):
         page, fetched, colours = browser.new_page(), [], set()
         page.on("request", lambda request: fetched.append(request.url))
         page.goto(path.as_uri())
-        assert (fetched, page.locator("script, img, a").count()) == ([path.as_uri()], 0)
+        assert (fetched, page.locator(OUTWARD).count()) == ([path.as_uri()], 0)
         assert page.inner_text("body").count(HOSTILE) == 3
         assert page.inner_text(".answer strong") == "Done."
         assert page.locator(".nested code").all_inner_texts() == ["look", "add", "send"]
@@ -202,6 +203,30 @@ def test_the_page_shows_text_as_text_and_fetches_nothing(home, runs, tmp_path):
             page.emulate_media(color_scheme=scheme)
             colours.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
         assert len(colours) == 2
+
+
+def test_the_page_lists_decisions_and_prints_everything(home, agent, endpoint, tmp_path):
+    lines = "".join(f"第{number}行\n" for number in range(200))
+    wanted = ("send", {"text": lines}), ("send", {"text": "a\u202eb"}), ("add", {"a": 1, "b": 2})
+    endpoint.script(calls(*wanted), say("Over."))
+    run = agent.run("Send")
+    agent.decide(run.id, run.pending[0].id, arguments={"text": "Shorter"})
+    agent.decide(run.id, run.pending[1].id, approve=False, reason="Odd")
+    agent.resume(run.id)
+    save(export(home, run.id, "html"), path := tmp_path / "page.html")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(path.as_uri())
+        decisions = page.locator(".decisions td:nth-child(2)").all_inner_texts()
+        assert sorted(decisions) == ["Approved with edits", "Denied"]
+        page.locator(".decisions tr", has_text="Denied").get_by_role("link").click()
+        assert "a⟨U+202E⟩b" in page.inner_text(":target")
+        page.emulate_media(media="print", color_scheme="dark")
+        assert lines in page.inner_text("body")
+        assert page.locator("pre").evaluate_all(
+            "all => all.every(pre => pre.scrollHeight <= pre.clientHeight)"
+        )
+        assert page.evaluate("getComputedStyle(document.body).color") == "rgb(28, 33, 40)"
 
 
 @pytest.mark.parametrize(

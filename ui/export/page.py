@@ -1,25 +1,20 @@
 """A run or conversation as one HTML page, with no script and nothing to fetch.
 
-Text enters the page only through `tag` and the Markdown renderer, and both escape it.
+Nothing is folded away, so what is printed or searched is the whole of it.
 """
 
-import json
 import time
 from collections.abc import Iterator
-from functools import cache
-from html import escape
-from typing import TYPE_CHECKING, Any
+from itertools import chain
 
 from agent.events import Noted, Trimmed
 from agent.masking import Masker
-from agent.state import Call, Conversation, Run, Step
+from agent.state import Call, Run, Step
 from storage import Store
 from storage.exporting import Subject, runs_of
 from storage.rows import decision_on, timestamp
+from ui.export.markup import Html, block, fields, markdown, tag
 from ui.export.style import STYLE
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
 
 HEAD = f"""<!doctype html>
 <html lang="en"><meta charset="utf-8">
@@ -30,7 +25,7 @@ HEAD = f"""<!doctype html>
 TONES = {
     "good": ("answered", "succeeded"),
     "bad": ("failed", "denied", "invalid"),
-    "wary": ("waiting", "unknown", "limit"),
+    "wary": ("waiting", "unknown", "limit", "skipped", "stopped"),
 }
 DECIDED = {
     "approved": "Approved",
@@ -44,39 +39,53 @@ DECIDED = {
 }
 
 
-class Html(str):
-    """Markup, as opposed to text."""
-
-
-def tag(name: str, *children: object) -> Html:
-    """`name` may carry classes, as in `div.step`. Children that are empty are left out."""
-    element, *classes = name.split(".")
-    inner = "".join(c if isinstance(c, Html) else escape(str(c)) for c in children if c)
-    attribute = f' class="{" ".join(classes)}"' if classes else ""
-    return Html(f"<{element}{attribute}>{inner}</{element}>")
-
-
 def page(store: Store, subject: Subject, mask: Masker) -> Iterator[bytes]:
-    yield HEAD.encode()
-    opened = False
-    for state, run in runs_of(store, subject, mask):
-        yield ((_header(state, subject) if not opened else "") + _run(run) + "\n").encode()
-        opened = True
-    if not opened:
-        yield _header(Conversation(subject.conversation), subject).encode()
-    yield tag("footer", f"Exported from Stepglass on {_when(time.time())}.").encode()
+    runs = runs_of(store, subject, mask)
+    first = next(runs, None)
+    title = first[0].title if first else "Conversation"
+    pieces = chain(
+        [HEAD, tag("title", title), _header(title, subject)],
+        _decisions(store, subject, mask),
+        (_run(run) for _, run in chain([first] if first else [], runs)),
+        [tag("footer", "End of the export.")],
+    )
+    for piece in pieces:
+        yield f"{piece}\n".encode()
 
 
-def _header(state: Conversation, subject: Subject) -> str:
-    title = state.title or "Conversation"
-    about = f"Conversation {subject.conversation}"
-    return tag("title", title) + tag("header", tag("h1", title), tag("p.meta", about))
+def _header(title: str, subject: Subject) -> Html:
+    what = f"Run {subject.run} of conversation" if subject.run else "Conversation"
+    exported = f"exported from Stepglass on {_when(time.time())}"
+    about = f"{what} {subject.conversation}, {exported}. All times are UTC."
+    return tag("header", tag("h1", title), tag("p.meta", about))
+
+
+def _decisions(store: Store, subject: Subject, mask: Masker) -> Iterator[str]:
+    """What an auditor asks first: each call that was not simply safe, and who let it run."""
+    logged = store.stream_tool_calls(within=subject.run or subject.conversation)
+    rows = (
+        tag(
+            "tr",
+            tag("td", tag("a", tag("code", mask.text(row.tool)), href=f"#{row.id}")),
+            tag("td", DECIDED[row.decision]),
+            tag("td", mask.text(row.decided_by or "")),
+            tag("td", _clock(row.decided_at or row.proposed_at)),
+            tag("td", row.outcome and _badge(row.outcome)),
+        )
+        for row in logged
+        if row.decision in DECIDED
+    )
+    if first := next(rows, None):
+        names = (tag("th", name) for name in ("Call", "Decision", "By", "When", "Outcome"))
+        yield '<table class="decisions">'
+        yield from (tag("caption", "Decisions, newest first"), tag("thead", tag("tr", *names)))
+        yield from chain([first], rows, ["</table>"])
 
 
 def _run(run: Run) -> Html:
     started, steps = run.started, f"{len(run.steps)} step{'s' * (len(run.steps) != 1)}"
     who = "Task for a sub-agent" if run.above else f"{started.by} · {_when(started.at)}"
-    files = () if run.above else run.attachments
+    forked = started.parent and not run.above
     facts = f" {steps} · {run.seconds:.1f} s · {run.tokens:,} tokens · run {run.id}"
     return tag(
         "article",
@@ -84,26 +93,33 @@ def _run(run: Run) -> Html:
             "div.question",
             tag("p.meta", who, started.copied and " · copied from elsewhere"),
             tag("p.text", run.message),
-            *(tag("p.meta", f"Attached: {file.name}") for file in files),
+            *(tag("p.meta", f"Attached: {file.name}") for file in run.attachments if not run.above),
         ),
-        tag("p.meta", _badge(run.status), facts),
+        tag("p.meta", _badge(run.status), facts, forked and f" · a fork of run {started.parent}"),
         *(_step(number, step) for number, step in enumerate(run.steps, 1)),
         *map(_note, run.notes),
-        run.answer and tag("div.answer", Html(_markdown().render(run.answer))),
-        run.reason and tag("p.note", run.reason),
+        run.answer and tag("div.answer", tag("p.label", "Answer"), markdown(run.answer)),
+        run.reason
+        and tag("p.note", run.reason, run.ended and run.ended.by and f" ({run.ended.by})"),
     )
 
 
 def _step(number: int, step: Step) -> Html:
     reply = step.reply
     thoughts = [reply.thought, reply.aside * (reply.aside not in reply.thought)]
-    facts = f"{step.request.model} · {step.seconds:.1f} s · {reply.usage.total:,} tokens"
+    facts = [_when(reply.at), step.request.model, f"{step.seconds:.1f} s"]
+    facts += [f"{reply.usage.total:,} tokens", *["copied from elsewhere"] * reply.copied]
     return tag(
         "section.step",
-        tag("h2", f"Step {number} ", tag("span.meta", facts)),
+        tag(
+            "h2",
+            f"Step {number}{', a review' * reply.review} ",
+            tag("span.meta", " · ".join(facts)),
+        ),
         *map(_note, step.notes),
         *(tag("p.text.thought", text) for text in thoughts if text),
-        reply.problem and tag("div", tag("p.note", reply.problem), _value("Reply", reply.text)),
+        reply.problem and block("Reply, sent back", reply.draft or reply.text),
+        reply.problem and tag("p.note", reply.problem),
         *map(_call, step.calls),
     )
 
@@ -112,46 +128,38 @@ def _call(call: Call) -> Html:
     ended, proposed = call.ended, call.proposed
     status = ended.outcome if ended else "waiting" if call.waiting else "running"
     took = f" {ended.seconds:.2f} s" if ended and ended.seconds is not None else ""
-    parts = [_value("Arguments", proposed.arguments or proposed.raw or {})]
+    unread = proposed.raw and not proposed.arguments
+    label = "Proposed arguments" if call.edited else "Arguments"
+    parts = [block(label, proposed.raw) if unread else fields(label, proposed.arguments)]
     parts += map(_decision, (*call.earlier, call))
     if call.edited:
-        parts.append(_value("Edited to", call.arguments))
+        parts.append(fields("Edited arguments", call.arguments))
     if call.child:
         parts.append(tag("div.nested", _run(call.child)))
     if ended:
-        seen, edited = ended.observation, ended.edited_by and f", edited by {ended.edited_by}"
+        if ended.edited_by:
+            parts.append(tag("p.note", f"{ended.edited_by} wrote this observation, not the tool."))
+        seen = ended.observation
         shown = [part for part in (seen.message, seen.data) if part not in ("", None)]
-        parts.append(_value(f"Observation{edited}", *shown))
+        parts.append(block("Observation", *shown))
     head = tag("h3", tag("code", call.name), " ", _badge(status), tag("span.meta", took))
-    return tag("div.call", head, *parts)
+    return tag("div.call", head, *parts, id=call.id)
 
 
 def _decision(call: Call) -> Html:
     decision, by, at = decision_on(call)
     if decision not in DECIDED:
         return Html()
+    again = call.asked if call.asked and call.asked.unknown else None
     return tag(
-        "p.decision",
-        call.asked and call.asked.unknown and f"{call.asked.unknown} ",
+        "p.decision.bad" if decision == "denied" else "p.decision",
+        again and f"{again.unknown} ",
         DECIDED[decision],
         by and f" by {by}",
         at and f" · {_when(at)}",
         call.decided and call.decided.reason and f" · “{call.decided.reason}”",
+        id=again.id if again else "",  # The log lists a second attempt under this id.
     )
-
-
-def _value(label: str, *values: Any) -> Html:
-    """A long one starts folded."""
-    text = "\n".join(value if isinstance(value, str) else _json(value) for value in values)
-    body = tag("pre", "\n" + text)  # A browser drops the first line break.
-    if len(text) > 800 or text.count("\n") > 15:
-        return tag("details", tag("summary.label", f"{label} ({len(text):,} characters)"), body)
-    return tag("div", tag("p.label", label), body)
-
-
-def _json(value: Any) -> str:
-    line = json.dumps(value, ensure_ascii=False)
-    return line if len(line) < 80 else json.dumps(value, ensure_ascii=False, indent=2)
 
 
 def _note(note: Noted | Trimmed) -> Html:
@@ -163,14 +171,8 @@ def _badge(status: str) -> Html:
 
 
 def _when(at: float) -> str:
-    return timestamp(at)[:19].replace("T", " ") + " UTC"
+    return _clock(timestamp(at))
 
 
-@cache
-def _markdown() -> "MarkdownIt":
-    """Links and images stay as they were written, so that none can hide where it leads."""
-    from markdown_it import MarkdownIt
-
-    return MarkdownIt("js-default", {"breaks": True}).disable(
-        ["image", "link", "autolink", "reference"]
-    )
+def _clock(stamp: str) -> str:
+    return stamp[:19].replace("T", " ")
