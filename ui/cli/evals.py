@@ -27,10 +27,11 @@ def add_commands(commands: "_SubParsersAction[ArgumentParser]") -> None:
 
 
 def share(text: str) -> float:
-    value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    if not 0 <= value <= 1:
-        raise ArgumentTypeError("give a share from 0 to 1, such as 0.8, or a percentage, as 80%")
-    return value
+    with suppress(ValueError):
+        value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        if 0 <= value <= 1:
+            return value
+    raise ArgumentTypeError("give a share from 0 to 1, such as 0.8, or a percentage, as 80%")
 
 
 def evaluate_file(arguments: Namespace) -> int:

@@ -85,13 +85,13 @@ def _name(report: Report) -> str:
 def _row(report: Report) -> dict[str, str]:
     results = report.results.values()
     left = f", {report.left} to go" if report.left else ""
+    about = f"{text.moment(report.began)} · {report.subject.setting}"
     return {
-        "Model": f"{text.label(report.subject.model)}  \n:small[:gray[{report.subject.setting}]]",
+        "Model": f"{text.label(report.subject.model)}  \n:small[:gray[{about}]]",
         "Score": f"**{report.score:.0%}**  \n:small[:gray[{report.right} of {len(results)}{left}]]",
         "Steps": f"{fmean(result.steps for result in results):.1f}",
         "Tokens": f"{fmean(result.tokens for result in results):,.0f}",
         "Time": text.duration(fmean(result.seconds for result in results)),
-        "Began": text.moment(report.began),
     }
 
 
