@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from agent.attachments.records import DateOrder, Mark
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -44,6 +46,12 @@ def listed(items: Iterable[str], total: int, most: int = 3) -> str:
     """The first few of `total` items, which need not all be made."""
     shown = ", ".join(item for _, item in zip(range(most), items, strict=False))
     return f"{shown} and {total - most:,} more" if total > most else shown
+
+
+def agreed(values: Iterable[T | None]) -> T | None:
+    """The one value that all have who have one."""
+    found = set(values) - {None}
+    return found.pop() if len(found) == 1 else None
 
 
 def distinct(name: str, taken: set[str]) -> str:

@@ -1,17 +1,14 @@
 """Reads an original, and stores its tables, pages and excerpt beside it. Runs in the worker."""
 
 import importlib
-from collections.abc import Iterable
 from pathlib import Path, PurePath
-from typing import TypeVar
 
 import msgspec
 
 from agent.attachments import formats
-from agent.attachments.content import Content, Sheet, counted, quoted
+from agent.attachments.content import Content, Sheet, agreed, counted, quoted
 from agent.attachments.records import Attachment, Excerpt, Options, Unreadable
 
-T = TypeVar("T")
 _READERS = {
     "CSV": ("delimited", "read_csv"),
     "Excel": ("workbooks", "read_workbook"),
@@ -82,16 +79,11 @@ def _options_used(content: Content, asked: Options) -> Options:
     return Options(
         content.encoding,
         content.separator,
-        _agreed(sheet.header_row for sheet in sheets),
-        asked.decimal or _agreed(sheet.decimal for sheet in sheets),
-        asked.date_order or _agreed(sheet.date_order for sheet in sheets),
+        agreed(sheet.header_row for sheet in sheets),
+        asked.decimal or agreed(sheet.decimal for sheet in sheets),
+        asked.date_order or agreed(sheet.date_order for sheet in sheets),
         bool(asked.keep_totals) if headed else None,
     )
-
-
-def _agreed(values: Iterable[T | None]) -> T | None:
-    found = set(values) - {None}
-    return found.pop() if len(found) == 1 else None
 
 
 def _first(lines: list[str], most: int) -> list[str]:

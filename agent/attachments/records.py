@@ -1,12 +1,12 @@
 """What is known about an attachment. These are stored as JSON: add fields with defaults."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from agent.errors import StepglassError
 
 Mark = Literal[".", ","]
-DateOrder = Literal["day-first", "month-first"]
+DateOrder = Literal["day-first", "month-first", "year-first"]
 
 
 class Unreadable(StepglassError):
@@ -39,8 +39,8 @@ class Options:
             raise StepglassError("The header row is counted from 1. Use 0 if there is no header.")
         if self.decimal not in (None, ".", ","):
             raise StepglassError("The decimal mark must be . or ,")
-        if self.date_order not in (None, "day-first", "month-first"):
-            raise StepglassError("The date order must be day-first or month-first.")
+        if self.date_order not in (None, *get_args(DateOrder)):
+            raise StepglassError("The date order must be day-first, month-first or year-first.")
 
 
 @dataclass(frozen=True)

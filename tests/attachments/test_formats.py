@@ -50,6 +50,24 @@ def test_every_sheet_is_a_table(tmp_path):
         assert said in attachment.description
 
 
+def test_zeros_that_a_format_shows_are_kept(tmp_path):
+    with workbook(tmp_path) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("B2", ["zip", "people"])
+        sheet.write_column("B3", [2134, 10001], book.add_format({"num_format": "00000"}))
+        sheet.write_column("C3", [5, 7])
+    attach(tmp_path, "b.xlsx", tmp_path / "Book.xlsx")
+    assert query(tmp_path, "FROM b") == [["02134", 5], ["10001", 7]]
+
+
+def test_dates_that_a_spreadsheet_swapped_are_reported(tmp_path):
+    with workbook(tmp_path) as book:
+        sheet = book.add_worksheet()
+        day = book.add_format({"num_format": "dd/mm/yyyy"})
+        sheet.write_column("A1", ["day", datetime.date(2026, 5, 1), "01/13/2026"], day)
+    assert "swapped" in attach(tmp_path, "b.xlsx", tmp_path / "Book.xlsx").doubts[0]
+
+
 def test_formulas_without_results_are_reported(tmp_path):
     with workbook(tmp_path) as book:
         sheet = book.add_worksheet()
@@ -77,11 +95,23 @@ def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path):
         '{"zip": ["02134", "07102"], "n": [1.234, 2]}',
         '{"zip": {"0": "02134", "1": "07102"}, "n": {"0": 1.234, "1": 2}}',
         '[["zip", "n"], ["02134", 1.234], ["07102", 2]]',
+        '{"columns": ["zip", "n"], "index": [0, 1], "data": [["02134", 1.234], ["07102", 2]]}',
+        '// 5"\n[{"zip": "02134", /* a\nb */ "n": 1.234,}, {"zip": "07102", "n": 2}, // end\n]',
     ],
 )
 def test_shapes_of_json(tmp_path, text):
     attach(tmp_path, "t.json", io.BytesIO(text.encode()))
     assert query(tmp_path, "SELECT zip, n FROM t") == [["02134", 1.234], ["07102", 2]]
+
+
+def test_what_looks_like_a_comment_in_json_text_is_kept(tmp_path):
+    attach(tmp_path, "t.json", io.BytesIO(rb'[{"a": "x // \" /* y */,]"}] // end'))
+    assert query(tmp_path, "FROM t") == [['x // " /* y */,]']]
+
+
+def test_one_json_line_is_one_record(tmp_path):
+    data = io.BytesIO(b'{"id": 1, "items": [{"a": 1}]}\n')
+    assert names(attach(tmp_path, "t.jsonl", data)) == ["id", "items"]
 
 
 def test_nested_json(tmp_path):

@@ -85,6 +85,18 @@ def test_encodings_separators_and_line_ends(read, encoding, separator, end):
         (["2026年3月4日", "Mar 5, 2026", "6-Mar-26"], ["2026-03-04", "2026-03-05", "2026-03-06"]),
         (["1/13/2026 12:05 AM", "1/2/2026"], ["2026-01-13 00:05:00", "2026-01-02 00:00:00"]),
         (["2026-03-04T10:00:00+02:00"], ["2026-03-04 08:00:00"]),
+        (["05.01.2026", "02.03.26"], ["2026-01-05", "2026-03-02"]),
+        (["85/03/25", "99/12/01"], ["1985-03-25", "1999-12-01"]),
+        (
+            ["4. März 2026", "1 juin 2026", "2 juil. 2026"],
+            ["2026-03-04", "2026-06-01", "2026-07-02"],
+        ),
+        (["Monday, January 5, 2026", "2026年1月6日 星期二"], ["2026-01-05", "2026-01-06"]),
+        (["Tue, 06 Jan 2026 10:00:00 GMT"], ["2026-01-06 10:00:00"]),
+        (["2026/1/5 下午 3:04:05"], ["2026-01-05 15:04:05"]),
+        (["2026年1月5日 上午12时04分"], ["2026-01-05 00:04:00"]),
+        (["12,-", "1.300,--", "4,50"], [12, 1300, 4.5]),
+        (["Fr. 1'200.–", "Fr. 45.50"], [1200, 45.5]),
     ],
 )
 def test_values(read, cells, values):
@@ -118,7 +130,10 @@ def test_codes_stay_as_typed(read, cells):
         (["03/04/2026", "05/06/2026"], "date order"),
         (["25/04/2026", "04/25/2026"], "date order"),
         (["2026-01-01", "2026-02-30"], "2026-02-30"),
+        (["26/01/05", "26/01/06", "26/02/17"], "year-first"),
+        (["25/03/68", "14/07/85"], "1968 or 2068"),
         (["$5", "€6"], "mixes units"),
+        (["1.2万", "3500"], "mixes units"),
         (["1", "2", "about 3"], "about 3"),
     ],
 )
@@ -140,6 +155,72 @@ def test_the_user_settles_a_doubt(read, tmp_path, options, row):
     assert len(read("n;day\n1.234;03/04/2026\n")[0].doubts) == 2
     assert reread(tmp_path, "t.csv", options).doubts == []
     assert query(tmp_path, "FROM t") == [row]
+
+
+def test_the_user_can_put_the_year_first(read):
+    _, rows = read(column(["26/01/05", "26/02/17"]), options=Options(date_order="year-first"))
+    assert [row[1] for row in rows] == ["2026-01-05", "2026-02-17"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "values"),
+    [
+        ("Order Date", ["46027", "2026-01-06", "n/a"], ["2026-01-05", "2026-01-06", None]),
+        ("paidDate", ["46027.5"], ["2026-01-05 12:00:00"]),
+        ("交易日期", ["20260105", "20261231"], ["2026-01-05", "2026-12-31"]),
+        ("date", ["20261341"], [20261341]),
+        ("date", ["20458", "46027"], [20458, 46027]),
+        ("Sales to date", ["46027"], [46027]),
+        ("update", ["46027"], [46027]),
+        ("app_version", ["3.1", "3.10"], ["3.1", "3.10"]),
+        ("Price per SKU", ["3.1", "3.10"], [3.1, 3.1]),
+        ("id", ["1.0", "2.0"], [1, 2]),
+    ],
+)
+def test_a_name_tells_dates_and_codes_from_quantities(read, name, cells, values):
+    attachment, rows = read(column(cells).replace("value", name))
+    assert ([row[1] for row in rows], attachment.doubts) == (values, [])
+
+
+def test_codes_that_a_spreadsheet_rounded_are_reported(read):
+    attachment, rows = read("order_id,amount\n1.23457E+15,5\n")
+    assert rows == [["1.23457E+15", 5]]
+    assert "rounded" in attachment.doubts[0]
+
+
+def test_codes_that_were_guarded_from_excel(read):
+    assert read('sku,zip\n="007",\'02134\n="",\'10001\n')[1] == [["007", "02134"], [None, "10001"]]
+
+
+def test_an_unsure_encoding_is_a_doubt(read):
+    attachment, rows = read("a,b\n£5,1\n", "cp1252")
+    assert rows == [[5, 1]] or "choose another encoding" in attachment.doubts[0]
+
+
+@pytest.mark.parametrize("names_below", ["product,units", "Targets\nproduct,2025,2026"])
+def test_tables_below_one_another(read, tmp_path, names_below):
+    text = f"city,amount\nA,1\nB,2\nTotal,3\n\n{names_below}\nTea,5\nCoffee,7\n"
+    attachment, rows = read(text)
+    assert rows == [["A", 1], ["B", 2]]
+    assert query(tmp_path, "SELECT #1, #2 FROM t_2") == [["Tea", 5], ["Coffee", 7]]
+    assert "another table" in attachment.doubts[0]
+    assert reread(tmp_path, "t.csv", attachment.options).tables == attachment.tables
+
+
+def test_a_gap_alone_starts_no_table(read):
+    assert len(read("a,b\nA,1\n\nB,2\nC,3\n\nD,n/a\nE,4\n\na,b\nF,5\n")[1]) == 6
+    assert len(read("a,b\nA,1\n\nB,open\nC,3\n", options=Options(header_row=1))[1]) == 3
+
+
+def test_a_statement_ends_at_its_rule(read):
+    text = (
+        "时间,对方,金额,收支\n2026-01-05,甲,12.50,支出\n--------\n共1笔记录\n已支出:1笔,12.50元\n"
+    )
+    assert read(text)[1] == [["2026-01-05", "甲", 12.5, "支出"]]
+
+
+def test_an_unlabelled_total_among_other_text(read):
+    assert len(read("page,views,time\n/a,10,0:30\n/b,25,0:40\n,35,0:35\n")[1]) == 2
 
 
 def test_the_rest_of_the_file_settles_a_doubt(read):
@@ -180,6 +261,8 @@ def test_rows_keep_their_numbers_in_a_long_file(read):
         "city,amount\nA,1\nA小计,1\nB,2\nB小计,2\n总计,3\n",
         "city,amount\nTotal,3\nA,1\nB,2\n",
         "city,amount\nA,1\nB,2\n,3\n",
+        "city,amount\nA,1\nB,2\nTotal,3\nAverage,1.5\n",
+        "city,amount\nA,1\nB,2\n平均分,1.5\n合计,3\n",
     ],
 )
 def test_layouts(read, text):
@@ -201,6 +284,11 @@ def test_layouts(read, text):
         ("a,a,A\n1,2,3\n", ["a", "a_2", "A_3"], 1),
         ("name,v\nBob,pending\nAl,1\nCy,2\n", ["name", "v"], 3),
         ("Who,In,,Out,\n,A,B,A,B\nN,1,2,3,4\n", ["Who", "In A", "In B", "Out A", "Out B"], 1),
+        (
+            "Who,In,,,,Out,,,\n,X,,Y,,X,,Y,\n,A,B,A,B,A,B,A,B\nN,1,2,3,4,5,6,7,9\n",
+            ["Who", *(f"{a} {b} {c}" for a in ("In", "Out") for b in "XY" for c in "AB")],
+            1,
+        ),
     ],
 )
 def test_headers(read, text, header, count):
@@ -213,6 +301,10 @@ def test_headers(read, text, header, count):
 )
 def test_a_row_that_only_resembles_a_total_is_data(read, last):
     assert len(read(f"company,amount\nShell,10\nBP,20\n{last}\n")[1]) == 3
+
+
+def test_average_can_be_a_rating(read):
+    assert len(read("rating,n\nBest,10\nGood,30\nAverage,20\nPoor,5\n")[1]) == 4
 
 
 def test_a_name_that_adds_up_by_chance_is_data(read):

@@ -214,6 +214,14 @@ def test_saving_as_csv(context):
     ]
 
 
+def test_every_type_is_saved_as_csv(context):
+    sql = """SELECT TIMESTAMP '2026-03-04 10:00:00', true, [1, 2], 0.5::DOUBLE, 'a "b"', ' =1',
+        '-x'::ENUM('-x'), 10::HUGEINT, NULL"""
+    save_query.invoke({"sql": sql, "path": "r.csv"}, context)
+    _, row = (context.workspace / "r.csv").read_text("utf-8-sig").splitlines()
+    assert row == """"2026-03-04 10:00:00","true","[1, 2]",0.5,"a ""b\""","' =1","'-x",10,"""
+
+
 def test_saving_as_excel(context):
     save_query.invoke({"sql": AWKWARD, "path": "r.XLSX"}, context)
     file = context.workspace / "r.XLSX"

@@ -9,11 +9,13 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow.compute as pc  # type: ignore[import-untyped]
 import pyarrow.csv  # type: ignore[import-untyped]
 
 from agent.attachments.content import Content, Sheet
@@ -26,6 +28,7 @@ from agent.attachments.tables.cells import Cells, Grid, Row
 from agent.attachments.tables.tidy import HEAD, tidy
 
 _SEPARATORS = "\t;|,"  # A tie goes to the first, since commas also stand in numbers and prose.
+_GUARDED = r"""="([^"]*)"|'(\d[\d-]*)"""
 csv.field_size_limit(MAX_BYTES)
 
 
@@ -50,9 +53,18 @@ def add_table(content: Content, data: bytes, options: Options) -> Content:
         blocks += [rest] if rest else _blocks(reader)
     # Those who write decimal commas do not separate with commas.
     likely: Mark | None = "." if separator == "," else None
-    if sheet := tidy(Grid.of_text(blocks), options, Sheet(), widths, likely):
-        content.sheets.append(sheet)
+    grid = Grid.of_text(blocks)
+    grid = replace(grid, columns=[_unguarded(cells) for cells in grid.columns])
+    content.sheets += tidy(grid, options, Sheet(), widths, likely)
     return content
+
+
+def _unguarded(cells: Cells) -> Cells:
+    """Exports write ="007" or '007, so that Excel keeps the zeros."""
+    if not bulk.some(bulk.matches(bulk.sample(cells), _GUARDED)):
+        return cells
+    bare = pc.replace_substring_regex(cells, f"^(?:{_GUARDED})$", r"\1\2")
+    return pc.if_else(pc.equal(bare, ""), None, bare)
 
 
 def _reader(data: bytes, dialect: dict[str, Any]) -> Any:

@@ -23,6 +23,10 @@ from agent.attachments.tables.cells import Grid, Typed
 from agent.attachments.tables.tidy import tidy
 
 _SPACE = re.compile(r"\s*")
+# Comments and last commas. A JSON5 reader takes them, but rounds numbers and drops backslashes.
+_LOOSE = re.compile(r"/(?<!:/)/|/\*|,\s*[]}]")
+_COMMENT = r"//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
+_STRING_OR_LOOSE = re.compile(rf'("(?:[^"\\]++|\\.)*+"?)|{_COMMENT}|,(?=(?>\s|{_COMMENT})*+[]}}])')
 _as_json = msgspec.json.Encoder(decimal_format="number").encode
 
 
@@ -67,10 +71,11 @@ def read_json(path: Path, options: Options) -> Content:
     content = Content()
     try:
         values = list(_values(read_utf8(path, options.encoding, content).decode()))
-        for title, records in _tables("", values[0] if len(values) == 1 else values, content):
+        whole = values[0] if len(values) == 1 and not _is_line(path, values[0]) else values
+        for title, records in _tables("", whole, content):
             if all(isinstance(record, list) for record in records):
                 grid = Grid.of_values(([_cell(v) for v in record] for record in records), repr)
-                content.sheets += filter(None, [tidy(grid, options, Sheet(title))])
+                content.sheets += tidy(grid, options, Sheet(title))
                 continue
             flat = [_flat(r if isinstance(r, dict) else {"value": r}) for r in records]
             if names := list(dict.fromkeys(name for record in flat for name in record)):
@@ -85,10 +90,17 @@ def read_json(path: Path, options: Options) -> Content:
     return content
 
 
+def _is_line(path: Path, value: Any) -> bool:
+    """The one record of a file of lines is a record still, whatever it holds."""
+    return path.suffix != ".json" and isinstance(value, dict)
+
+
 def _values(text: str) -> Iterator[Any]:
     """One value for JSON, many for JSON Lines."""
     decoder = json.JSONDecoder(parse_float=Decimal, strict=False)
     position = 0
+    if _LOOSE.search(text):
+        text = _STRING_OR_LOOSE.sub(lambda part: part[1] or re.sub(".", " ", part[0]), text)
     while (space := _SPACE.match(text, position)) and space.end() < len(text):
         value, position = decoder.raw_decode(text, space.end())
         yield value
@@ -99,6 +111,7 @@ def _tables(title: str, value: Any, content: Content) -> Iterator[tuple[str, lis
     if not isinstance(value, dict):
         yield title, value if isinstance(value, list) else [value]
     elif any(map(_holds_records, value.values())):
+        value = _with_header(value)
         rest = {key: inner for key, inner in value.items() if not _holds_records(inner)}
         for key, inner in value.items():
             if key not in rest:
@@ -106,12 +119,20 @@ def _tables(title: str, value: Any, content: Content) -> Iterator[tuple[str, lis
         if rest:
             content.notes.append(f"Beside the records it has {quoted(_cell(rest), 300)}.")
     elif _are_all(list, value) and len(set(map(len, value.values()))) == 1:
-        rows = zip(*value.values(), strict=True)
-        yield title, [dict(zip(value, row, strict=True)) for row in rows]
+        yield title, [dict(zip(value, r, strict=True)) for r in zip(*value.values(), strict=True)]
     elif _are_all(dict, value) and len(value) > 1:
         yield title, _keyed(value)
     else:
         yield title, [value]
+
+
+def _with_header(value: dict[str, Any]) -> dict[str, Any]:
+    """pandas and SQL services write the names of the columns beside the rows."""
+    for key in ("data", "rows"):
+        match value.get("columns"), value.get(key):
+            case [str(), *_] as names, [list(), *_] as rows:
+                return {k: v for k, v in value.items() if k != "columns"} | {key: [names, *rows]}
+    return value
 
 
 def _keyed(value: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
@@ -152,4 +173,5 @@ def _cell(value: Any) -> Any:
 def _sheet(title: str, names: list[str], rows: Iterable[Sequence[Any]], options: Options) -> Sheet:
     sheet = Sheet(title)
     grid = Grid.of_values(chain([names], rows), repr)[1:]  # The names set an empty table's width.
-    return columns.fill(sheet, names, columns.read_columns(columns.cleaned(grid, sheet), options))
+    typed = columns.read_columns(columns.cleaned(grid, sheet), names, options)
+    return columns.fill(sheet, names, typed)

@@ -5,6 +5,8 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +23,11 @@ from agent.attachments.content import Content, Sheet, counted, quoted
 from agent.attachments.formats import MAX_COLUMNS, MB, check_count
 from agent.attachments.records import Options, Unreadable
 from agent.attachments.tables.cells import Grid
-from agent.attachments.tables.tidy import tidy
+from agent.attachments.tables.tidy import HEAD, tidy
 
 _UNCALCULATED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
-_TEXT_RESULT = b't="str"'
+_ZEROS = r"0{3,}(?:\\?-0+)*"  # the number format of postcodes and staff numbers
+_TEXT_RESULT = b't="str"'  # Such a formula's result may well be empty.
 
 
 def read_workbook(path: Path, options: Options) -> Content:
@@ -36,18 +39,22 @@ def read_workbook(path: Path, options: Options) -> Content:
     except PasswordError:
         raise Unreadable("It has a password. Save a copy without one.") from None
     tabs = [tab for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
+    paddings = _paddings(path)
     for tab in tabs:
         sheet = Sheet(tab.name)
         if tab.visible != SheetVisibleEnum.Visible:
             sheet.notes.append("This sheet is hidden in the workbook.")
         merges = path.suffix != ".ods"
-        rows = _rows(book.get_sheet_by_name(tab.name, load_merged_cells=merges), merges, sheet)
+        cells = book.get_sheet_by_name(tab.name, load_merged_cells=merges)
+        rows = _rows(cells, merges, sheet)
+        if cells.start and (digits := paddings.get(tab.name)):
+            rows = map(partial(_padded, digits, cells.start[1]), rows)
         grid = Grid.of_values(rows, _as_shown)
         # A header row that was chosen for one sheet need not exist in the others.
         short = len(tabs) > 1 and (options.header_row or 0) > len(grid)
         own = replace(options, header_row=None) if short else options
-        if tidy(grid, own, sheet):
-            content.sheets.append(sheet)
+        if tables := tidy(grid, own, sheet):
+            content.sheets += tables
         else:
             content.notes.append(f"The sheet {quoted(tab.name)} is empty.")
     if _has_uncalculated(path):
@@ -92,17 +99,49 @@ def _as_shown(number: float) -> str:
     return str(int(number)) if number.is_integer() and abs(number) < 1e20 else f"{number:.15g}"
 
 
+def _paddings(path: Path) -> dict[str, dict[int, int]]:
+    """For each sheet, the columns that show leading zeros, and how many digits they show."""
+    styles = b"".join(_starts(path, "xl/styles.xml")).decode(errors="replace")
+    if not re.search(f'formatCode="{_ZEROS}"', styles):
+        return {}
+    import openpyxl  # type: ignore[import-untyped]  # Slow, but calamine gives no formats.
+
+    def padded(sheet: Any) -> Iterator[tuple[int, int]]:
+        formats = defaultdict(set)
+        sheet.reset_dimensions()  # Programs often state them wrongly.
+        for cell in chain.from_iterable(sheet.iter_rows(max_row=HEAD)):
+            if type(cell.value) in (int, float):
+                formats[cell.column - 1].add(cell.number_format)
+        for column, (format, *others) in formats.items():
+            if not others and re.fullmatch(_ZEROS, format):
+                yield column, format.count("0")
+
+    with path.open("rb") as file:
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        return {sheet.title: dict(padded(sheet)) for sheet in book.worksheets}
+
+
+def _padded(digits: dict[int, int], left: int, row: list[Any]) -> list[Any]:
+    for column, count in digits.items():
+        if type(value := row[column - left]) in (int, float) and value == int(value):
+            row[column - left] = str(int(value)).zfill(count)
+    return row
+
+
 def _has_uncalculated(path: Path) -> bool:
     """Programs that write workbooks often leave the formulas for a spreadsheet to work out."""
-    if not zipfile.is_zipfile(path):
-        return False
-    with zipfile.ZipFile(path) as archive:
-        for name in archive.namelist():
-            if name.startswith("xl/worksheets/"):
-                with archive.open(name) as part:
-                    start = part.read(MB)
-                for match in _UNCALCULATED.finditer(start):
-                    cell = start[start.rfind(b"<c ", 0, match.start()) : match.start()]
-                    if _TEXT_RESULT not in cell:  # That formula's result is an empty text.
-                        return True
-    return False
+    return any(
+        _TEXT_RESULT not in part[part.rfind(b"<c ", 0, match.start()) : match.start()]
+        for part in _starts(path, "xl/worksheets/")
+        for match in _UNCALCULATED.finditer(part)
+    )
+
+
+def _starts(path: Path, prefix: str) -> Iterator[bytes]:
+    """The first megabyte of each such part, if the workbook is an archive."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            for name in archive.namelist():
+                if name.startswith(prefix):
+                    with archive.open(name) as part:
+                        yield part.read(MB)

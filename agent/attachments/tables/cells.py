@@ -184,3 +184,4 @@ class Typed:
     doubt: str = ""
     shows: str = ""  # the decimal mark or date order that this column proves
     either: dict[str, "Typed"] | None = None  # its readings, if it fits both marks or orders
+    likely: str = ""  # the one of them to take if nothing else speaks for one

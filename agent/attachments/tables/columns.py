@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import get_args
 
 import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.compute as pc  # type: ignore[import-untyped]
 
-from agent.attachments.content import Sheet, counted, distinct, listed, quoted
-from agent.attachments.records import Mark, Options
+from agent.attachments.content import Sheet, agreed, counted, distinct, listed, quoted
+from agent.attachments.records import DateOrder, Mark, Options
 from agent.attachments.tables import cells as bulk
-from agent.attachments.tables import dates, numbers
-from agent.attachments.tables.cells import Cells, Grid, Mask, Typed
+from agent.attachments.tables import dates, names, numbers
+from agent.attachments.tables.cells import Cells, Grid, Mask, Row, Typed
 
 # Empty only among numbers and dates. Among words, NA is Namibia.
 MISSING = (
@@ -18,7 +19,7 @@ MISSING = (
     r"#(?:n/a|div/0!|value!|ref!|name\?|num!|null!|spill!|calc!))"
 )
 _KINDS: list[tuple[str, str, Callable[[Cells, Mask | None], Typed | None]]] = [
-    ("date", dates.SHAPE, lambda cells, _: dates.read(cells)),
+    ("date", dates.SHAPE, dates.read),
     ("number", numbers.SHAPE, numbers.read),
     ("truth value", "(?i:true|false)", lambda cells, _: Typed(cells.cast(pa.bool_()))),
 ]
@@ -46,15 +47,17 @@ def _clean(cells: Cells) -> Cells:
     return pc.if_else(pc.equal(result, ""), None, result)
 
 
-def read_columns(grid: Grid, options: Options, likely: Mark | None = None) -> list[Typed]:
+def read_columns(
+    grid: Grid, labels: Row, options: Options, likely: Mark | None = None
+) -> list[Typed]:
     """A column that can be read two ways follows the user, its neighbours, or else `likely`."""
-    columns = bulk.each(_read, grid.columns, grid.stored)
+    columns = bulk.each(_read_named, labels, grid.columns, grid.stored)
     shown = {column.shows for column in columns}
     chosen = {options.decimal, options.date_order}
 
     def settled(column: Typed) -> Typed:
         either = column.either or {}
-        for evidence in (chosen, shown, {likely}):
+        for evidence in (chosen, shown, {likely, column.likely}):
             if ways := [way for way in either if way in evidence]:
                 if len(ways) > 1:
                     break
@@ -64,6 +67,18 @@ def read_columns(grid: Grid, options: Options, likely: Mark | None = None) -> li
         return replace(column, notes=()) if either else column
 
     return [settled(column) for column in columns]
+
+
+def _read_named(name: str, cells: Cells, stored: Mask | None) -> Typed:
+    """Where a number may stand for a date or a code, the column's name tells."""
+    if names.of_codes(name) and (code := numbers.read_code(cells)):
+        return code
+    if names.of_dates(name) and (written := dates.from_numbers(cells)) is not None:
+        typed = _read(written, stored)
+        if not typed.doubt and typed.values.type != pa.string():
+            note = "has dates written as numbers, such as 20260105 or a spreadsheet's 46027."
+            return replace(typed, notes=(note, *typed.notes))
+    return _read(cells, stored)
 
 
 def _read(cells: Cells, stored: Mask | None) -> Typed:
@@ -105,11 +120,11 @@ def _some(cells: Cells) -> str:
     return listed((quoted(value.as_py(), 30) for value in values), len(values))
 
 
-def fill(sheet: Sheet, names: list[str], columns: list[Typed]) -> Sheet:
+def fill(sheet: Sheet, labels: Row, columns: list[Typed]) -> Sheet:
     """Makes the sheet's table. A column with neither a name nor a value is no column."""
     table = {}
     taken: set[str] = set()
-    for position, (label, column) in enumerate(zip(names, columns, strict=True), 1):
+    for position, (label, column) in enumerate(zip(labels, columns, strict=True), 1):
         label = " ".join(label.replace("\0", "").split())
         if not label and column.values.null_count == len(column.values):
             continue
@@ -120,9 +135,7 @@ def fill(sheet: Sheet, names: list[str], columns: list[Typed]) -> Sheet:
         sheet.notes += [f"Column {quoted(name)} {note}" for note in column.notes]
         sheet.doubts += [f"Column {quoted(name)} {column.doubt}"] if column.doubt else []
     shown = {column.shows for column in columns}
-    if len(shown & {".", ","}) == 1:
-        sheet.decimal = "." if "." in shown else ","
-    if len(shown & {"day-first", "month-first"}) == 1:
-        sheet.date_order = "day-first" if "day-first" in shown else "month-first"
+    sheet.decimal = agreed(mark for mark in get_args(Mark) if mark in shown)
+    sheet.date_order = agreed(order for order in get_args(DateOrder) if order in shown)
     sheet.table = pa.table(table)
     return sheet

@@ -12,14 +12,16 @@ from agent.attachments.tables import cells as bulk
 from agent.attachments.tables.cells import Cells, Mask, Typed
 
 _CURRENCY = (
-    "(?:US|HK|NT|NZ|AU|CA|[ACRS])?[$]|[€£¥￥₹₩₽₺₫₪฿₱₴元円원]|zł|Kč|kr[.]?|Ft|Rs[.]?|Rp|руб[.]?|"
+    "(?:US|HK|NT|NZ|AU|CA|[ACRS])?[$]|[€£¥￥₹₩₽₺₫₪฿₱₴元円원]|zł|Kč|kr[.]?|Fr[.]|Ft|Rs[.]?|Rp|руб[.]?|"
     "USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|NZD|HKD|SGD|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|ZAR|KRW"
 )
-_UNIT = f"{_CURRENCY}|[%％]|万元|[个件台吨]|[km]?g|[kcm]m|ml|lbs?|oz|pcs|kWh|°[CF]"
+_SCALE = "[%％]|[万亿]元?"  # A number without it is of another size.
+_UNIT = f"{_CURRENCY}|{_SCALE}|[个件台吨]|[km]?g|[kcm]m|ml|lbs?|oz|pcs|kWh|°[CF]"
 _SPACE = " \u00a0\u202f\u2009"
 _PARTS = (
     f"(?P<before>(?:[-−–－+({_SPACE}]|{_CURRENCY})*)"
     f"(?P<digits>[.,]?[0-9０-９](?:[0-9０-９.,．，'’{_SPACE}]*[0-9０-９])?(?:[eE][-+]?[0-9]+)?)"
+    "(?:[.,][-–—]{1,2})?"  # 12,- has no cents.
     f"(?P<after>(?:[-){_SPACE}]|{_UNIT})*)"
 )
 SHAPE = re.sub(r"\?P<\w+>", "?:", _PARTS)
@@ -61,6 +63,16 @@ def read_plain(cells: Cells) -> Typed | None:
     return None
 
 
+def read_code(cells: Cells) -> Typed | None:
+    """For a column of codes: as numbers, the versions 3.1 and 3.10 would be one."""
+    if not bulk.some(pc.match_substring(cells, ".")):
+        return None
+    if len(cut := cells.filter(bulk.matches(cells, r"\d\.\d+E\+\d\d"))):
+        lost = f"has codes that a spreadsheet has rounded, such as {quoted(cut[0].as_py())}."
+        return Typed(cells, doubt=f"{lost} Attach the file as it was before it was saved there.")
+    return Typed(cells) if bulk.some(bulk.matches(cells, r"\d+\.0*[1-9]\d*")) else None
+
+
 def read(cells: Cells, stored: Mask | None) -> Typed | None:
     """Reads cells that all have the `SHAPE`. None says that they are codes."""
     digits, around = _split(cells)
@@ -72,7 +84,7 @@ def read(cells: Cells, stored: Mask | None) -> Typed | None:
     units = {re.sub(r"[-−–－+()\s]", "", text) for text in signs}
     if None in signs.values():
         return None
-    if len(units - {""}) > 1 or ("" in units and units & {"%", "％", "万元"}):
+    if len(units - {""}) > 1 or ("" in units and re.fullmatch(_SCALE, max(units))):
         names = ", ".join(sorted(unit or "none" for unit in units))
         return Typed(cells, doubt=f"mixes units ({names}), so it is text. Use one unit in it.")
     unit = max(units)

@@ -1,6 +1,5 @@
-"""Makes a table of a sheet laid out for people. Each row that it leaves out is accounted for."""
+"""Makes tables of a sheet laid out for people. Each row that it leaves out is accounted for."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
@@ -8,17 +7,16 @@ from functools import reduce
 import pyarrow.compute as pc  # type: ignore[import-untyped]
 
 from agent.attachments.content import Sheet, counted, listed
+from agent.attachments.formats import MAX_TABLES, check_count
 from agent.attachments.records import Mark, Options, Unreadable
 from agent.attachments.tables import cells as bulk
-from agent.attachments.tables import columns, numbers
+from agent.attachments.tables import columns, layout
 from agent.attachments.tables.cells import Grid, Row
-from agent.attachments.tables.header import Header, find_header, header_at, is_setting
-from agent.attachments.tables.totals import LABEL, find_totals
+from agent.attachments.tables.header import Header, find_header, header_at, is_setting, kind_of
+from agent.attachments.tables.totals import Totals, find_totals
 
 HEAD = 100  # rows in which to look for the header
-_TAIL = 20
-_CREDIT = re.compile(r"(?is)(sources?|notes?|quelle|(数据)?来源|备?注|说明|制表人?)\s*[:：].+")
-_FOOTER = re.compile(r"(?is)[*#©].+|```|\(\d+ rows?.*\)|(generated|exported|printed) (on|at|by) .*")
+_SUMMARY = 5  # rows of figures that a summary above the table may have
 
 
 def tidy(
@@ -27,39 +25,56 @@ def tidy(
     sheet: Sheet,
     widths: Sequence[int] = (),
     likely: Mark | None = None,
-) -> Sheet | None:
-    """None for an empty sheet. `widths` are the numbers of fields in a text file's first rows."""
+) -> list[Sheet]:
+    """The sheet's tables, top down. `widths` count the fields in a text file's first rows."""
     grid = columns.cleaned(grid, sheet)
-    blank = _blank_rows(grid)
-    if len(blank) == len(grid):
-        return None
-    margin = next((index for index, row in enumerate(blank) if index != row), len(blank))
-    header = _header(grid, options.header_row, margin, sheet)
-    body = grid[header.end :]
-    body = body.without([row - header.end for row in blank if row >= header.end])
+    sheets = []
+    while len(blank := _blank_rows(grid)) < len(grid):
+        header = _header(grid, options.header_row, blank, sheet)
+        body = grid[header.end :].without([row - header.end for row in blank if row >= header.end])
+        end = layout.next_table(body, header.names) if options.header_row is None else None
+        data = _data(body[:end], header.names, sheet)
+        if spans := [
+            widths[n - 1] for n in grid.lines[header.start : header.end] if n <= len(widths)
+        ]:
+            _check_width(data, max(spans))
+        sheets.append(_typed(data, header.names, options, likely, sheet))
+        if end is None:
+            break
+        check_count(len(sheets) + 1, MAX_TABLES, "tables")
+        sheet.doubts.append(
+            f"It ends before {body.show(end)}, which seems to start another table. "
+            "If they are one, choose the header row."
+        )
+        grid, sheet = grid[body.lines[end] - grid.lines[0] :], Sheet(sheet.title)
+    return sheets
+
+
+def _data(body: Grid, names: Row, sheet: Sheet) -> Grid:
     if len(body) and (inside := int(body.lines[-1] - body.lines[0]) + 1 - len(body)):
         sheet.notes.append(f"Skipped {counted(inside, 'empty row')}.")
-    body = _set_aside(body, _footnotes(body), "below the table", sheet)
-    body = _set_aside(body, _repeats(body, header.names), "repeating the header", sheet)
-    if header.start < header.end <= len(widths):
-        _check_width(body, max(widths[header.start : header.end]))
-    typed = columns.read_columns(body, options, likely)
-    if not options.keep_totals:
-        totals = find_totals(typed)
-        if totals.off:
-            sheet.doubts.append(
-                f"The total in {_show(body, totals.off)} is not the sum of the rows above it. "
-                "Check the file, or keep total rows if it is data."
-            )
-        if totals.unsure:
-            sheet.doubts.append(
-                f"Kept as data, but perhaps a total: {_show(body, totals.unsure)}. "
-                "If it is one, leave it out of sums."
-            )
-        if totals.aside:
-            body = _set_aside(body, totals.aside, "of totals", sheet)
-            typed = columns.read_columns(body, options, likely)
-    return columns.fill(sheet, header.names, typed)
+    body = _set_aside(body, layout.footnotes(body), "below the table", sheet)
+    return _set_aside(body, _repeats(body, names), "repeating the header", sheet)
+
+
+def _typed(body: Grid, names: Row, options: Options, likely: Mark | None, sheet: Sheet) -> Sheet:
+    """Totals are found by their numbers, and may have kept a column from its type."""
+    typed = columns.read_columns(body, names, options, likely)
+    totals = Totals() if options.keep_totals else find_totals(typed)
+    if totals.off:
+        sheet.doubts.append(
+            f"The total in {_show(body, totals.off)} is not the sum of the rows above it. "
+            "Check the file, or keep total rows if it is data."
+        )
+    if totals.unsure:
+        sheet.doubts.append(
+            f"Kept as data, but perhaps a total: {_show(body, totals.unsure)}. "
+            "If it is one, leave it out of sums."
+        )
+    if totals.aside:
+        body = _set_aside(body, totals.aside, "of totals", sheet)
+        typed = columns.read_columns(body, names, options, likely)
+    return columns.fill(sheet, names, typed)
 
 
 def _blank_rows(grid: Grid) -> list[int]:
@@ -68,7 +83,8 @@ def _blank_rows(grid: Grid) -> list[int]:
     return list(bulk.where(reduce(pc.and_, (cells.is_null() for cells in grid.columns))).tolist())
 
 
-def _header(grid: Grid, chosen: int | None, margin: int, sheet: Sheet) -> Header:
+def _header(grid: Grid, chosen: int | None, blank: list[int], sheet: Sheet) -> Header:
+    margin = next((index for index, row in enumerate(blank) if index != row), len(blank))
     found = find_header(grid[margin : margin + HEAD].rows())
     found = replace(found, start=found.start + margin, end=found.end + margin)
     if chosen is None or chosen == found.number:  # Confirming it must not lose a second row.
@@ -82,9 +98,9 @@ def _header(grid: Grid, chosen: int | None, margin: int, sheet: Sheet) -> Header
     if above:
         skipped = counted(len(above), "title row")
         sheet.notes.append(f"Skipped {skipped} above the table: {_show(grid, above)}.")
-    if chosen is None and any(len(row) > 1 and all(row) and not is_setting(row) for row in titles):
+    if chosen is None and _may_be_data(titles):
         sheet.doubts.append(
-            f"Row {header.start + 1} starts the table, but full rows stand above it. "
+            f"Row {grid.lines[header.start]} starts the table, but full rows stand above it. "
             "If they are data, choose the header row."
         )
     if header.start == header.end and chosen is None:
@@ -95,34 +111,15 @@ def _header(grid: Grid, chosen: int | None, margin: int, sheet: Sheet) -> Header
     if header.units:
         sheet.notes.append(f"Set aside the units below the header: {grid.show(header.end - 1)}.")
     elif header.end - header.start > 1:
-        sheet.notes.append(f"The column names join rows {header.start + 1} and {header.end}.")
-    sheet.header_row = header.number
+        top, bottom = grid.lines[header.start], grid.lines[header.end - 1]
+        sheet.notes.append(f"The column names join rows {top} to {bottom}.")
+    sheet.header_row = header.number and header.number + int(grid.lines[0]) - 1
     return header
 
 
-def _footnotes(body: Grid) -> list[int]:
-    """Lone cells at the end that read as a note, or are a phrase below a gap or a total."""
-    first = max(len(body) - _TAIL, 0)
-    rows = [[cell for cell in row if cell] for row in body[first:].rows()]
-    start = len(rows)
-    while start and (len(rows[start - 1]) == 1 or _is_credit(rows[start - 1])):
-        start -= 1
-    if not start:
-        return []
-    for index in range(start, len(rows)):
-        text = rows[index][0]
-        parted = body.lines[first + index] - body.lines[first + index - 1] > 1
-        after_total = any(re.fullmatch(LABEL, cell) for cell in rows[index - 1])
-        phrase = text.count(" ") > 2 or any(mark in text for mark in ":：。")
-        if _is_credit(rows[index]) or _FOOTER.fullmatch(text) or after_total or (parted and phrase):
-            return list(range(first + index, len(body)))
-    return []
-
-
-def _is_credit(cells: Row) -> bool:
-    """Its commas may have split it into several cells, but none of them is a number."""
-    numeric = any(re.fullmatch(numbers.SHAPE, cell) for cell in cells)
-    return bool(_CREDIT.fullmatch(cells[0])) and not numeric
+def _may_be_data(titles: list[Row]) -> bool:
+    rows = [row for row in titles if len(row) > 1 and not is_setting(row)]
+    return any(map(all, rows)) or sum(any(map(kind_of, row[1:])) for row in rows) > _SUMMARY
 
 
 def _repeats(body: Grid, names: Row) -> list[int]:

@@ -1,7 +1,8 @@
 """Finds rows that sum up other rows, and would be counted twice.
 
 A label alone proves nothing (Total is a company), nor does a sum alone. A row is set aside on two
-signs out of three: its label, its sums, and gaps where every other row has a value.
+signs out of three: its label, its sums, and gaps where every other row has a value. A row of
+averages at the end goes the same way.
 """
 
 import re
@@ -23,7 +24,8 @@ _WORDS = (
 )
 _EASTERN = "[合总總小共累] *[计計]|[总總][和额額]|汇总|匯總|합계|총계|소계"
 LABEL = rf"(?i:[*\s]*(?:{_WORDS}|{_EASTERN})\s*(?:[(（].*[)）])?[\s:：*.]*)"
-_WITHIN = rf"(?i:{LABEL}|(?:{_WORDS})[ :].*|.* (?:{_WORDS}):?|.*(?:{_EASTERN}).*)"
+_MEAN = "(?i:average|avg|mean|durchschnitt|mittelwert|moyenne|promedio|平均[值分数]?)[.:：]?"
+_WITHIN = rf"(?i:{LABEL}|{_MEAN}|(?:{_WORDS})[ :].*|.* (?:{_WORDS}):?|.*(?:{_EASTERN}).*)"
 _NO_NAME = re.compile(
     rf"(?i).*(?:{_EASTERN})[:：]?|.*(?:grand |sub-?)total.*|.*[:：]|"
     r"totals? (?:all|amount|sales|revenue|costs?|expenses|due|for .*|of .*|(?:q|fy)?[\d ]+)"
@@ -46,8 +48,8 @@ def find_totals(columns: list[Typed]) -> Totals:
     if not others or len(values) < 2 or (count := len(values[0])) < 2:
         return totals
     labels = _labels([cells for cells in others if cells.type == pa.string()])
-    if not any(cells[-1].is_valid for cells in others):
-        labels[count - 1] = ""
+    if not others[0][-1].is_valid:
+        labels.setdefault(count - 1, "")
     if not labels:
         return totals
     figures += [
@@ -58,11 +60,21 @@ def find_totals(columns: list[Typed]) -> Totals:
     ]
     gaps = _gaps([*others, *figures], list(labels))
     sums = _Sums(figures, count)
+    means = {row for row, label in labels.items() if re.fullmatch(_MEAN, label)}
     for row, label in sorted(labels.items()):
+        if row in means:
+            at_end = row >= count - 2 and count - 1 in labels  # Above data, Average is a rating.
+            if at_end and sums.averages(row):
+                totals.aside.append(row)
+                sums.leave_out(row)
+            elif at_end:
+                totals.unsure.append(row)
+            continue
         exact = bool(re.fullmatch(LABEL, label))
-        last = row == count - 1
+        last = row == count - 1 - (count - 1 in means)
+        no_name = bool(_NO_NAME.fullmatch(label))
         # Whether, besides speaking of a total, it does not look like a row of data.
-        apart = row in gaps or bool(_NO_NAME.fullmatch(label)) or _names_group(label, row, others)
+        apart = row in gaps or no_name or _names_group(label, row, others)
         fewest = 1 if (label and apart) or (exact and last) else 2
         agreeing = sums.agreeing(row, _ROUNDING if exact else 0, fewest)
         enough = 1 if apart or (exact and (last or len(figures) == 1)) else 2
@@ -72,7 +84,7 @@ def find_totals(columns: list[Typed]) -> Totals:
         elif exact and last and apart:
             totals.aside.append(row)
             totals.off.append(row)
-        elif exact or agreeing:
+        elif exact or agreeing or no_name:
             totals.unsure.append(row)
     return _without_chance(totals, labels, gaps)
 
@@ -126,6 +138,8 @@ class _Sums:
     """Running sums of the numeric columns, for going down the table once."""
 
     def __init__(self, columns: list[Cells], count: int) -> None:
+        self._columns = columns
+        self._data = np.ones(count, bool)
         self._values: NDArray[np.float64] = np.zeros((count, len(columns)))
         for index, cells in enumerate(columns):
             self._values[:, index] = cells.cast(pa.float64()).fill_null(0).to_numpy()
@@ -149,6 +163,17 @@ class _Sums:
         )
         return max((int(columns.sum()) for columns in close), default=0)
 
+    def averages(self, row: int) -> bool:
+        """Whether most of the row's figures are the means of the data above, perhaps rounded."""
+        close = []
+        for cells in self._columns:
+            above = cells[:row].filter(self._data[:row]).drop_null().cast(pa.float64())
+            if cells[row].is_valid and len(above) > 1:
+                own, mean = float(cells[row].as_py()), pc.mean(above).as_py()
+                close.append(abs(own - mean) <= max(abs(own) * _ROUNDING, 0.05))
+        return sum(close) * 2 > len(close)
+
     def leave_out(self, row: int) -> None:
+        self._data[row] = False
         self._left_out += self._values[row]
         self._group = row + 1
