@@ -18,6 +18,10 @@ NO_SEAL = "0" * 64
 STORE_ROW = "SELECT fingerprint, conversations, seal FROM store"
 
 
+class KeyProblem(StoreError):
+    """The key is missing, unfit or another store's."""
+
+
 class Chain:
     def __init__(self, key: bytes) -> None:
         self._keyed = hmac.new(key, digestmod="sha256")
@@ -36,7 +40,7 @@ class Chain:
                 sql.execute("INSERT INTO store VALUES (:key, 0, :seal)", row)
             elif fingerprint not in (None, chain.fingerprint):
                 where = KEY_VARIABLE if os.environ.get(KEY_VARIABLE) else database.key_file
-                raise StoreError(
+                raise KeyProblem(
                     f"The key in {where} is not the one that this store was written with. "
                     "Restore the right one, or start a new database."
                 )
@@ -76,20 +80,26 @@ def erased_hash(erased: Iterable[tuple[int, str]]) -> str:
 def key_of(database: Database, make: bool = False) -> bytes:
     if given := os.environ.get(KEY_VARIABLE, "").strip():
         if len(given) < SHORTEST_KEY:
-            raise StoreError(f"Set {KEY_VARIABLE} to at least {SHORTEST_KEY} random characters.")
+            raise KeyProblem(f"Set {KEY_VARIABLE} to at least {SHORTEST_KEY} random characters.")
         return given.encode()
     if not (path := database.key_file):
-        raise StoreError(f"Set {KEY_VARIABLE}, or give the store a `home` folder for its key.")
+        raise KeyProblem(f"Set {KEY_VARIABLE}, or give the store a `home` folder for its key.")
     try:
         if make and not path.exists():
             save_key(path, secrets.token_hex(32).encode())
-        return path.read_bytes().strip()
+        key = path.read_bytes().strip()
     except OSError as error:
         why = "is missing" if isinstance(error, FileNotFoundError) else "cannot be used"
-        raise StoreError(
+        raise KeyProblem(
             f"The key file {path} {why}, so the record can be read but neither "
             "verified nor added to. Restore the file, or start a new database."
         ) from error
+    if len(key) < SHORTEST_KEY:
+        raise KeyProblem(
+            f"The key file {path} is empty or cut short. "
+            "Restore it or, if the database is new, remove it."
+        )
+    return key
 
 
 def save_key(path: Path, key: bytes) -> None:

@@ -72,12 +72,16 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def unusable(self, cause: str, advice: str) -> StoreError:
+        return StoreError(f"The database {self.path} cannot be used ({cause}), so {advice}.")
+
 
 def is_postgres(url: str | Path) -> bool:
     return isinstance(url, str) and url.startswith(("postgresql://", "postgres://"))
 
 
 def open_database(url: str | Path, home: Path | None = None) -> Database:
+    url = url.strip() if isinstance(url, str) else url
     if not is_postgres(url):
         from storage.databases.sqlite import Sqlite
 

@@ -41,6 +41,11 @@ BY_INDEX = "SET enable_seqscan = off; SET jit = off"
 IS_LOCKED = """SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 1
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
     AND (CAST(classid AS bigint) << 32 | CAST(objid AS bigint)) = :key"""
+ADVICE: dict[type, str] = {
+    psycopg.errors.DiskFull: "make room on the server's disk",
+    psycopg.errors.InsufficientPrivilege: "make the URL's user the owner of the database",
+    psycopg.errors.ReadOnlySqlTransaction: "name a server that takes writes",
+}
 # In any other URL, a part of the password could be taken for the host, and be shown as that.
 PLAIN_URL = re.compile(r"\w+://([^@/]*@)?[^@]*")
 
@@ -125,12 +130,11 @@ class Postgres(Database):
         try:
             yield
         except (psycopg.Error, exc.DBAPIError, exc.TimeoutError) as error:
-            lines = str(getattr(error, "orig", None) or error).splitlines() or ["no reason given"]
-            cause = lines[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
-            raise StoreError(
-                f"The database {self.path} cannot be used ({cause}), "
-                "so check its URL and that the server is running."
-            ) from error
+            cause = getattr(error, "orig", None) or error
+            line = (str(cause).splitlines() or ["no reason given"])[0]
+            reason = line.rpartition("failed: ")[2].removeprefix("FATAL:").removeprefix("ERROR:")
+            advice = ADVICE.get(type(cause), "check its URL and that the server is running")
+            raise self.unusable(reason.strip(), advice) from error
 
     def close(self) -> None:
         self._writer.close()
@@ -169,6 +173,6 @@ def _options(url: str) -> dict[str, Any]:
         if PLAIN_URL.fullmatch(url) and re.fullmatch(r"[\d,]*", str(options.get("port", ""))):
             return options
     raise StoreError(
-        "Write the database's URL as postgresql://user:password@host:5432/name, "
-        "with %40 for @, %2F for / and %25 for % in the password."
+        "Write the database's URL as postgresql://user:password@host:5432/name, with only libpq's "
+        "parameters, and %40 for @, %2F for / and %25 for % in the password."
     )

@@ -63,7 +63,10 @@ class Connection(psycopg.Connection[Any]):
         """
         result = self.pgconn.exec_(statements)
         if result.status == pq.ExecStatus.FATAL_ERROR:
-            raise error_from_result(result)
+            error = error_from_result(result)
+            if not error.sqlstate:  # It is not the server's answer, so the server is out of reach.
+                self.close()
+            raise error
         if not result.ntuples:
             return Rows()
         reader = Transformer(self)
@@ -137,7 +140,7 @@ class Batch:
             rows = self._run(statements)
         except psycopg.Error:
             # A restart of the server shows only now. What has not begun can safely begin again.
-            if self._begun or not self._connection.broken or statements[-1][0] == "COMMIT":
+            if self._begun or not self._connection.closed or statements[-1][0] == "COMMIT":
                 raise
             self._connection = self._fresh()
             rows = self._run(statements)

@@ -16,8 +16,14 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from agent.errors import StoreError
 from storage.databases import file_locks
-from storage.databases.database import BUSY_TIMEOUT, Database, Sql
+from storage.databases.database import BUSY_TIMEOUT, DATABASE_FILE, Database, Sql
 from storage.migrations import migrate
+
+ADVICE = {
+    sqlite3.SQLITE_BUSY: "close any other program that is writing to it",
+    sqlite3.SQLITE_CORRUPT: "restore it from a backup",
+    sqlite3.SQLITE_NOTADB: "check its path, or restore it from a backup",
+}
 
 
 class Connection(sqlite3.Connection):
@@ -65,7 +71,8 @@ class Sqlite(Database):
         with self.errors(), self._own_connection(BUSY_TIMEOUT) as connection:
             connection.execute("BEGIN")
             yield connection
-        self.scrub(tries=1)  # A deletion meanwhile could not, while the snapshot needed the log.
+        with suppress(StoreError):  # A full disk must not fail the backup that has just been read.
+            self.scrub(tries=1)  # A deletion meanwhile could not, as the snapshot needed the log.
 
     @contextmanager
     def transaction(self, synced: bool) -> Iterator[Sql]:
@@ -121,10 +128,9 @@ class Sqlite(Database):
             yield
         except (sqlite3.Error, DBAPIError, OSError) as error:
             cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
-            raise StoreError(
-                f"The database {self.path} cannot be used ({str(cause).lower()}), "
-                "so check that it is writable and that the disk has room."
-            ) from error
+            code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+            advice = ADVICE.get(code, "check that it is writable and that the disk has room")
+            raise self.unusable(str(cause).lower(), advice) from error
 
 
 def _configure(connection: sqlite3.Connection, record: object) -> None:
@@ -133,12 +139,16 @@ def _configure(connection: sqlite3.Connection, record: object) -> None:
 
 
 def _path(url: str) -> Path:
-    with suppress(ArgumentError):
+    if url in ("sqlite://", "sqlite:///:memory:"):
+        folder = tempfile.mkdtemp(prefix="stepglass-")  # Threads cannot share SQLite's memory.
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        return Path(folder, DATABASE_FILE)
+    with suppress(ArgumentError, ValueError):
         parsed = make_url(url)
-        if parsed.get_backend_name() == "sqlite":
-            if parsed.database and parsed.database != ":memory:":
-                return Path(parsed.database).expanduser().resolve()
-            folder = tempfile.mkdtemp(prefix="stepglass-")  # Threads cannot share SQLite's memory.
-            atexit.register(shutil.rmtree, folder, ignore_errors=True)
-            return Path(folder, "stepglass.db")
-    raise StoreError("Give the database as sqlite:///runs.db or postgresql://user@host/name.")
+        # With a slash too few, the start of the path is taken for a host.
+        if parsed.get_backend_name() == "sqlite" and parsed.database and not parsed.host:
+            return Path(parsed.database).expanduser().resolve()
+    raise StoreError(
+        "Give the database as sqlite:///runs.db, with three slashes, "
+        "or as postgresql://user@host/name."
+    )

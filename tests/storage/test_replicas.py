@@ -1,5 +1,6 @@
 """Each `Store` here has connections of its own, as a replica has."""
 
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -74,6 +75,51 @@ def test_an_owner_that_lost_its_lock_starts_no_call(
     assert (agent.resume(run.id).answer, sent) == ("Sent.", ["second"])
 
 
+def test_an_owner_whose_last_writes_died_with_the_server_is_told(
+    agent, store, endpoint, postgres_server, sent, postgres_only
+):
+    def crash(request):
+        postgres_server.stop("immediate")
+        postgres_server.start()
+        return call("send", text="hi")
+
+    id = agent.new_conversation()
+    agent.set_approval(id, False)
+    endpoint.script(crash)
+    with pytest.raises(StoreError, match="was lost"):
+        agent.run("Send", id)
+    assert (sent, store.conversation(id).approval, store.verify().problems) == ([], False, [])
+
+
+def test_one_thread_at_a_time_owns_a_run(database_url, tmp_path):
+    stores, inside = [Store(database_url, tmp_path) for _ in range(2)], []
+
+    def own(store):
+        with store.own("run"):
+            inside.append(store)
+            assert all(other.is_owned("run") for other in stores)
+            return len(inside), inside.pop()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert {count for count, _ in pool.map(own, stores * 30)} == {1}
+    assert not stores[0].is_owned("run")
+    assert list(tmp_path.glob("*-locks/*")) == []
+
+
+def test_a_forked_child_does_not_keep_its_dead_parents_run(store, database_url, sqlite_only):
+    program = f"""if True:
+        import os, sys
+        from storage import Store
+        with Store({database_url!r}).own("run"):
+            if not os.fork():
+                print(flush=True)
+                sys.stdin.read()
+            os._exit(0)"""
+    with subprocess.Popen([sys.executable, "-c", program], stdin=-1, stdout=-1) as owner:
+        assert (owner.stdout.readline(), owner.wait()) == (b"\n", 0)
+        eventually(lambda: not store.is_owned("run"))
+
+
 def test_many_runs_need_no_more_connections_than_one(store, postgres_only):
     count = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
     with ExitStack() as stack:
@@ -106,6 +152,16 @@ def test_a_database_out_of_reach_gets_a_sentence(database_url, postgres_server, 
         with pytest.raises(StoreError, match=sentence) as raised:
             Store(database_url.replace(old, new))
         assert not any(text in str(raised.value) for text in ("hunter2", PASSWORD, "\n"))
+
+
+def test_a_server_that_refuses_says_what_to_do(database_url, postgres_server, postgres_only):
+    Store(f" {database_url}\n")
+    postgres_server.sql(f"CREATE ROLE guest LOGIN PASSWORD '{PASSWORD}'")
+    with pytest.raises(StoreError, match=r"\(permission denied.*owner of the database"):
+        Store(database_url.replace("//stepglass:", "//guest:"))
+    standby = Store(f"{database_url}&options=-cdefault_transaction_read_only%3Don")
+    with pytest.raises(StoreError, match=r"\(cannot execute.*takes writes"):
+        standby.memories.save("ada", "Lives in Bergen")
 
 
 def test_a_missing_driver_is_named(monkeypatch, tmp_path):

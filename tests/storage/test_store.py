@@ -55,9 +55,18 @@ def test_the_migrations_make_the_declared_tables(store):
     assert ScriptDirectory(migrations.__path__[0]).get_current_head() == migrations.LATEST
 
 
-def test_a_newer_database_is_left_alone(store, database_url):
-    sql(store, "UPDATE stepglass_version SET version_num = '9999'")
-    with pytest.raises(StoreError, match="newer Stepglass"):
+@pytest.mark.parametrize(
+    ("change", "sentence"),
+    [
+        ("UPDATE stepglass_version SET version_num = '9999'", "newer Stepglass"),
+        ("UPDATE stepglass_version SET version_num = '0000'", "no known Stepglass"),
+        ("DELETE FROM stepglass_version", "no known Stepglass"),
+        ("DROP TABLE stepglass_version", "no known Stepglass"),
+    ],
+)
+def test_a_database_of_another_version_is_left_alone(store, database_url, change, sentence):
+    sql(store, change)
+    with pytest.raises(StoreError, match=sentence):
         Store(database_url)
 
 
@@ -69,12 +78,46 @@ def test_files_are_for_their_owner_alone(agent, endpoint, tmp_path, sqlite_only)
     assert all(mode in (0o600, 0o700) for mode in modes.values()), modes
 
 
-@pytest.mark.parametrize("url", ["sqlite:///{}/file/runs.db", "sqlite:///{}/file", "runs.db"])
-def test_a_database_that_cannot_be_used_gets_a_sentence(tmp_path, url):
+@pytest.mark.parametrize(
+    ("url", "advice"),
+    [
+        ("sqlite:///{}/file/runs.db", "writable"),
+        ("sqlite:///{}/file", "check its path"),
+        ("runs.db", "three slashes"),
+        ("sqlite://runs.db", "three slashes"),
+        ("sqlite://data/runs.db", "three slashes"),
+        ("sqlite://C:/runs.db", "three slashes"),
+        ("sqlite:///", "three slashes"),
+    ],
+)
+def test_a_database_that_cannot_be_used_gets_a_sentence(tmp_path, url, advice):
     (tmp_path / "file").write_text("not a database, and not a folder")
-    with pytest.raises(StoreError, match="database"):
+    with pytest.raises(StoreError, match=advice):
         Store(url.format(tmp_path))
     assert (tmp_path / "file").read_text() == "not a database, and not a folder"
+
+
+def test_a_full_disk_starts_no_call_and_loses_nothing(agent, endpoint, store, sent, sqlite_only):
+    def room(pages):
+        with store.database.transaction(synced=False) as session:
+            session.execute(f"PRAGMA max_page_count = {pages}")
+
+    endpoint.script(call("send", text="long " * 5000), say("Sent."))
+    run = agent.run("Send")
+    agent.decide(run.id, run.pending[0].id)
+    room(1)
+    with pytest.raises(StoreError, match="disk is full"):
+        agent.resume(run.id)
+    assert sent == []
+    room(10**6)
+    assert (agent.resume(run.id).answer, len(sent), store.verify().ok) == ("Sent.", 1, True)
+
+
+def test_an_empty_key_file_seals_nothing(agent, store):
+    store.database.key_file.parent.mkdir(exist_ok=True)
+    store.database.key_file.touch()
+    with pytest.raises(StoreError, match="is empty"):
+        agent.new_conversation()
 
 
 def test_the_chain_follows_the_documented_recipe(agent, endpoint, store):
@@ -108,7 +151,7 @@ def test_deleting_removes_the_content_and_keeps_the_calls(agent, endpoint, store
 
 
 def test_any_text_comes_back_as_it_was(agent, endpoint, store):
-    text = "a\0b \ufdd0\ufdd1 '; %s %(id)s :id \\ 北京 🙂"
+    text = "a\0b \ufdd0\ufdd1 \\' $1 '; %s %(id)s :id \\ 北京 🙂"
     endpoint.script(call(os.urandom(3000).hex()), call("send", text=text), say(text))
     run = agent.run(text)
     agent.decide(run.id, run.pending[0].id, reason=text)

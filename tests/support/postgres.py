@@ -41,8 +41,9 @@ class Server:
     def start(self):
         self.run("pg_ctl", "--log=log", "start")
 
-    def stop(self):
-        self.run("pg_ctl", "--mode=fast", "stop")
+    def stop(self, mode="fast"):
+        """`immediate` is a crash: commits that were not synced can be lost."""
+        self.run("pg_ctl", f"--mode={mode}", "stop")
 
     def url(self, name):
         return f"postgresql://stepglass:{PASSWORD}@/{name}?host={self.folder}&port=5432"
