@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agent.errors import StepglassError
 from storage import Store
-from storage.chain import KEY_VARIABLE, key_of, save_key
+from storage.chain import KEY_VARIABLE, KeyProblem, key_of, save_key
 from storage.databases.copying import copy
 from storage.databases.database import DATABASE_FILE, KEY_FILE, is_postgres, open_database
 from storage.verify import Report, check
@@ -20,26 +20,20 @@ def back_up(home: Home, target: Path) -> Report:
     target, folder = target.expanduser().resolve(), home.folder.resolve()
     if target.is_relative_to(folder):
         raise StepglassError(f"Name a folder outside {folder}, which is what is backed up.")
-    key = _key(home.store)
+    store = _existing_store(home)
     try:
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise StepglassError(f"{target} exists already. Name a new or empty folder.")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".stepglass-") as scratch:
-            draft = Path(scratch, "home")
-            save_key(draft / KEY_FILE, key)
-            with closing(open_database(draft / DATABASE_FILE)) as database:
-                copy(home.store.database, database)
-                report = check(database)
-            # Files come second, so that each one which the record speaks of is there.
-            for entry in folder.iterdir() if folder.exists() else ():
-                if not _is_of_a_database(entry, home.store):
-                    _copy_privately(entry, draft / entry.name)
-            if target.exists():
-                target.rmdir()
-            draft.rename(target)
+        target.mkdir(parents=True, exist_ok=True)
+        target.chmod(0o700)
+        # The draft is inside, since the target may be a volume, which nothing can be renamed to.
+        with tempfile.TemporaryDirectory(dir=target, prefix="unfinished-") as draft:
+            report = _draft(store, folder, Path(draft))
+            for entry in sorted(Path(draft).iterdir(), key=lambda e: e.name == DATABASE_FILE):
+                entry.rename(target / entry.name)
     except OSError as error:
-        raise StepglassError(f"No backup was made in {target}: {error}.") from None
+        cause = f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+        raise StepglassError(f"No backup was made in {target} ({cause or error}).") from None
     return report
 
 
@@ -47,7 +41,7 @@ def move_to_postgres(home: Home, url: str) -> Report:
     """The source stays as it is. The key is left where replicas look for it."""
     if not is_postgres(url):
         raise StepglassError("Give the new database as postgresql://user@host/name.")
-    source = home.store
+    source = _existing_store(home)
     if not isinstance(source.database.path, Path):
         raise StepglassError("This is on PostgreSQL already. Unset STEPGLASS_DATABASE_URL to copy.")
     key, path = _key(source), home.folder / KEY_FILE
@@ -58,6 +52,29 @@ def move_to_postgres(home: Home, url: str) -> Report:
             raise StepglassError(f"{path} is another database's key. Use another STEPGLASS_HOME.")
         copy(source.database, database)
         return check(database)
+
+
+def _existing_store(home: Home) -> Store:
+    """A mistyped home folder must not pass for an installation with nothing in it."""
+    if not (os.environ.get("STEPGLASS_DATABASE_URL") or (home.folder / DATABASE_FILE).exists()):
+        raise StepglassError(f"There is no database in {home.folder}. Check STEPGLASS_HOME.")
+    return home.store
+
+
+def _draft(store: Store, folder: Path, draft: Path) -> Report:
+    lost_key = Report()
+    try:
+        save_key(draft / KEY_FILE, _key(store))
+    except KeyProblem as error:  # The record is then all the more worth keeping.
+        lost_key.add(str(error))
+    with closing(open_database(draft / DATABASE_FILE)) as database:
+        copy(store.database, database)
+        report = check(database) if lost_key.ok else lost_key
+    # Files come second, so that each one which the record speaks of is there.
+    for entry in folder.iterdir() if folder.exists() else ():
+        if not _is_of_a_database(entry, store):
+            _copy_privately(entry, draft / entry.name)
+    return report
 
 
 def _key(store: Store) -> bytes:

@@ -78,7 +78,27 @@ def test_a_copy_has_every_row_and_can_be_written_on(home, postgres_server, capsy
         assert copied.verify().ok
 
 
-def test_a_damaged_record_is_not_passed_as_sound(home, tmp_path, capsys, sqlite_only):
+def test_a_damaged_record_is_not_passed_as_sound(home, tmp_path, capsys):
     sql(home.store, "UPDATE tool_calls SET decided_by = 'eve'")
     assert main(["backup", str(tmp_path / "backup")]) == 1
     assert "does not verify" in capsys.readouterr().out
+
+
+def test_a_record_that_lost_its_key_is_still_backed_up(home, tmp_path, capsys):
+    home.store.database.key_file.unlink()
+    assert main(["backup", str(tmp_path / "backup")]) == 1
+    assert "is missing" in capsys.readouterr().out
+    assert Store(tmp_path / "backup" / "stepglass.db").runs() == home.store.runs()
+
+
+def test_an_empty_folder_is_filled_and_not_replaced(home, tmp_path, sqlite_only):
+    (volume := tmp_path / "volume").mkdir()
+    before = volume.stat().st_ino
+    assert main(["backup", str(volume)]) == 0
+    assert (volume.stat().st_ino, list(volume.glob("unfinished*"))) == (before, [])
+
+
+def test_a_mistyped_home_folder_is_not_backed_up(tmp_path, capsys):
+    assert main(["backup", str(tmp_path / "backup")]) == 1
+    assert "no database" in capsys.readouterr().err
+    assert list(tmp_path.iterdir()) == []
