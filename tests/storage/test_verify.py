@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import threading
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -48,15 +49,26 @@ def history(make_agent, endpoint, store):
     return [run.conversation for run in runs]
 
 
+def keep(store, folder):
+    """Gives a function that puts the database back as it is now."""
+    if store.database.engine.name == "sqlite":
+        copy(store.database.path, folder / "kept")
+        return partial(copy, folder / "kept", store.database.path)
+    names = [*Row.metadata.tables, fulltext.NAME]
+    sql(store, ";".join(f"CREATE TABLE kept_{name} AS TABLE {name}" for name in names))
+    back = (f"DELETE FROM {name}; INSERT INTO {name} TABLE kept_{name}" for name in names)
+    return partial(sql, store, ";".join(back))
+
+
 def copy(source, target):
     with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
         old.backup(new)
 
 
 @pytest.fixture
-def tampered(store, history, tmp_path, sqlite_only):
+def tampered(store, history, tmp_path):
     """What verify says after some SQL, which is then undone."""
-    copy(store.database.path, tmp_path / "backup")
+    undo = keep(store, tmp_path)
 
     def problems(*statements):
         try:
@@ -64,27 +76,35 @@ def tampered(store, history, tmp_path, sqlite_only):
                 sql(store, statement)
             report = verify(store)
         finally:
-            copy(tmp_path / "backup", store.database.path)
+            undo()
         assert (report.checkpoint is None) == bool(report.problems)
         return "\n".join(map(str, report.problems))
 
+    assert problems() == problems() == ""
     return problems
 
 
+def other_values(column, untyped):
+    name, kind = f'"{column.name}"', column.type.python_type
+    others = {bool: f"NOT {name}"} | dict.fromkeys((int, float), f"coalesce({name}, 0) + 1000")
+    yield others.get(kind, f"coalesce({name}, '') || 0")
+    if untyped and not (kind is int and column.primary_key):
+        yield "x'ff00'"
+
+
 def test_a_change_to_any_column_of_any_table_is_found(store, tampered):
-    missed = []
+    missed, is_sqlite = [], store.database.engine.name == "sqlite"
     for table in TABLES:
-        rows = [rowid for (rowid,) in sql(store, f"SELECT rowid FROM {table.name} ORDER BY 1")]
-        for rowid in {rows[0], rows[len(rows) // 2], rows[-1]}:
-            changes = [f"DELETE FROM {table.name}"]
-            for column in table.c:
-                name = f'"{column.name}"'
-                number = column.type.python_type in (int, float, bool)
-                values = [f"coalesce({name}, 0) + 1000" if number else f"coalesce({name}, '') || 0"]
-                if rowid == rows[0] and not (number and column.primary_key):
-                    values.append("x'ff00'")
-                changes += [f"UPDATE {table.name} SET {name} = {value}" for value in values]
-            missed += [sql for sql in changes if not tampered(f"{sql} WHERE rowid = {rowid}")]
+        key = ", ".join(table.primary_key.c.keys())
+        rows = sql(store, f"SELECT {key} FROM {table.name} ORDER BY {key}")
+        for row in {rows[0], rows[len(rows) // 2], rows[-1]}:
+            changes = [f"DELETE FROM {table.name}"] + [
+                f'UPDATE {table.name} SET "{column.name}" = {value}'
+                for column in table.c
+                for value in other_values(column, is_sqlite and row == rows[0])
+            ]
+            where = f"WHERE ({key}) = ({', '.join(map(repr, row))})"
+            missed += [change for change in changes if not tampered(f"{change} {where}")]
     assert missed == []
 
 
@@ -132,7 +152,7 @@ def test_a_vanished_conversation_is_found_even_the_newest(tampered, history):
     assert "seal" in tampered(*vanish(history[-1]), "UPDATE store SET conversations = 4")
 
 
-def test_the_index_is_checked_too(store, tampered):
+def test_the_index_is_checked_on_sqlite(store, tampered, sqlite_only):
     [(id,)] = sql(store, "SELECT id FROM search_text WHERE text LIKE '%北京%'")
     index, term = fulltext.NAME, passages.term("北京")
     for statement in [
@@ -149,14 +169,29 @@ def test_the_index_is_checked_too(store, tampered):
         assert tampered(statement), statement
 
 
-def test_edits_are_found_on_postgres_too(store, history, postgres_only):
-    for statement, sentence in [
-        (f"UPDATE {fulltext.NAME} SET terms = terms[2:]", "The search index disagrees"),
-        ("UPDATE tool_calls SET decided_by = 'eve'", "disagrees with the events in decided_by"),
-        ("UPDATE events SET body = replace(body, 'Send', 'Burn')", "Event 2 was edited"),
+def test_the_index_is_checked_on_postgres(tampered, postgres_only):
+    for statement in [
+        f"UPDATE {fulltext.NAME} SET terms = terms[2:]",
+        f"UPDATE {fulltext.NAME} SET terms[1] = '0' || terms[1]",
+        f"UPDATE {fulltext.NAME} SET rowid = -rowid",
+        f"INSERT INTO {fulltext.NAME} VALUES (5, '{{7}}')",
+        f"DELETE FROM {fulltext.NAME}",
     ]:
-        sql(store, statement)
-        assert sentence in str(verify(store).problems)
+        assert tampered(statement) == "The search index disagrees with search_text."
+    assert tampered(f"UPDATE {fulltext.NAME} SET terms[1] = 'word'")
+
+
+@pytest.mark.parametrize("change", ["day_tokens = 0", "updated_at = '2001' || updated_at"])
+def test_tokens_that_were_given_back_are_found_whatever_follows(agent, endpoint, store, change):
+    endpoint.script(say("One."), say("Two."))
+    id = agent.run("1").conversation
+    sql(store, f"UPDATE conversations SET {change}")
+    assert store.tokens_today("ada") == 0
+    assert "token count was altered" in str(verify(store).problems)
+    agent.run("2", id)
+    assert not verify(store).ok
+    store.delete(id, by="ada")
+    assert not verify(store).ok
 
 
 def test_writing_on_does_not_cover_up_a_cut(agent, endpoint, store):
@@ -203,11 +238,11 @@ def test_a_checkpoint_outlasts_activity_and_deletion(agent, endpoint, store, his
         verify(store, checkpoints[0][:-1])
 
 
-def test_a_checkpoint_reveals_a_rollback(agent, store, history, tmp_path, sqlite_only):
-    copy(store.database.path, tmp_path / "backup")
+def test_a_checkpoint_reveals_a_rollback(agent, store, history, tmp_path):
+    roll_back = keep(store, tmp_path)
     agent.rename(history[0], "First")
     checkpoint = verify(store).checkpoint
-    copy(tmp_path / "backup", store.database.path)
+    roll_back()
     assert verify(store).ok
     assert "rolled back" in str(verify(store, checkpoint).problems[0])
     agent.rename(history[0], "Second")
@@ -216,7 +251,7 @@ def test_a_checkpoint_reveals_a_rollback(agent, store, history, tmp_path, sqlite
     assert (verify(store).ok, verify(store, checkpoint).ok) == (True, False)
 
 
-def test_one_conversation_rolled_back_leaves_a_gap(agent, store, history, tampered, tmp_path):
+def test_one_conversation_rolled_back_leaves_a_gap(agent, store, history, tampered):
     [(seal, title, at)] = sql(
         store, f"SELECT seal, title, updated_at FROM conversations WHERE id = '{history[0]}'"
     )
@@ -229,7 +264,9 @@ def test_one_conversation_rolled_back_leaves_a_gap(agent, store, history, tamper
     )
 
 
-@pytest.mark.parametrize(("key", "sentence"), [(None, "is missing"), ("0" * 64, "is not the one")])
+@pytest.mark.parametrize(
+    ("key", "sentence"), [(None, "is missing"), ("0" * 64, "is not the one"), ("\n", "is empty")]
+)
 def test_a_lost_key_is_named_and_never_replaced(
     make_agent, store, database_url, history, key, sentence
 ):
