@@ -109,7 +109,7 @@ def _name(url: str, key: str, saved: list[str]) -> str:
     with st.container():
         if listing:
             with session.reporting(), _masking(key), st.spinner("Asking the endpoint"):
-                listed = _model(ModelChoice("", url), key).available()
+                listed = _model(ModelChoice("any", url), key).available()
                 session.keep(f"models-{url}", listed)
                 text.caption(f"It offers {text.count(len(listed), 'model')}.")
     if not (names := list(dict.fromkeys([*saved, *st.session_state.get(f"models-{url}", [])]))):
