@@ -31,6 +31,7 @@ class Loop:
         self.model = setup.model
         self.log = log
         self.id = run
+        self.folder = setup.workspaces / log.state.id
         self.watch = watching(log.store, run)
         self.prompt = Prompt(setup, log, run)
         self.failures = 0  # since the last reply
@@ -140,8 +141,7 @@ class Loop:
 
     @property
     def context(self) -> Context:
-        state = self.log.state
-        return Context(state, self.setup.workspaces / state.id, run=self.id, engine=self)
+        return Context(self.log.state, self.folder, run=self.id, engine=self)
 
     def tools(self) -> dict[str, Tool]:
         """The tools that are of use right now."""

@@ -48,6 +48,8 @@ class ChatReader(Reader):
             return self._say(content)
         for fragment in delta.get("tool_calls") or ():
             self.fragments.add(fragment)
+        if delta.keys() <= {"role", "tool_calls"}:
+            return ()
         for detail in delta.get("reasoning_details") or ():
             self._detail(detail)
         name = next((name for name in REASONING_FIELDS if delta.get(name)), "")

@@ -38,7 +38,7 @@ class Client(openai.OpenAI):
     def __init__(self, base_url: str, api_key: str, from_environment: bool) -> None:
         self._socket: socket.socket | None = None
         self._from_environment = from_environment
-        self._targets: dict[str, tuple[httpx2.URL, httpx2.Headers]] = {}
+        self._blanks: dict[str, httpx2.Request] = {}  # for each path, a request with no body
         on_loopback = httpx2.URL(base_url).host in ("localhost", "127.0.0.1", "::1")
         self._http = openai.DefaultHttpxClient(
             follow_redirects=False,
@@ -63,15 +63,19 @@ class Client(openai.OpenAI):
                 self._socket.shutdown(socket.SHUT_RDWR)
 
     def send(self, path: str, body: bytes, timeout: float) -> httpx2.Response:
-        if path not in self._targets:
+        if path not in self._blanks:
             headers = self.default_headers | self.auth_headers
             sent = {name: value for name, value in headers.items() if isinstance(value, str)}
-            self._targets[path] = self.base_url.join(path), httpx2.Headers(sent)
-        url, sent_headers = self._targets[path]
+            self._blanks[path] = httpx2.Request("POST", self.base_url.join(path), headers=sent)
+        blank = self._blanks[path]
+        blank.headers["Content-Length"] = str(len(body))
         timeouts = {"connect": CONNECT_TIMEOUT, "read": timeout, "write": timeout}
-        extensions = {"timeout": timeouts, "trace": self._note_socket}
         request = httpx2.Request(
-            "POST", url, headers=sent_headers, content=body, extensions=extensions
+            "POST",
+            blank.url,
+            headers=blank.headers,
+            stream=httpx2.ByteStream(body),
+            extensions={"timeout": timeouts, "trace": self._note_socket},
         )
         return self._http.send(request, stream=True)
 
@@ -137,7 +141,9 @@ class Endpoint:
 
 class Reply:
     def __init__(self, response: httpx2.Response, watch: Watch, timeout: float) -> None:
-        self._chunks = chunks(response.iter_bytes())
+        assert isinstance(response.stream, httpx2.SyncByteStream)
+        compressed = "content-encoding" in response.headers
+        self._chunks = chunks(response.iter_bytes() if compressed else response.stream)
         self._watch = watch
         self._patience = KEPT_ALIVE * timeout
 

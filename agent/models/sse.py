@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import msgspec
+
 from agent.models.failures import ModelError, failure_in_stream
 
 Chunk = dict[str, Any]
 DONE: Chunk = {}  # stands for `data: [DONE]`
 LONGEST_LINE = 32_000_000  # bytes
-
-_decode = json.JSONDecoder(strict=False).decode
 
 
 def chunks(stream: Iterable[bytes]) -> Iterator[Chunk]:
@@ -72,7 +72,7 @@ def _lines(stream: Iterable[bytes]) -> Iterator[bytes]:
 
 def _parse(data: bytes) -> Chunk | None:
     try:
-        chunk = _decode(data.decode("utf-8", "replace").lstrip("\ufeff"))
+        chunk = _decode(data)
     except (ValueError, RecursionError):
         return None
     if isinstance(chunk, list) and chunk:  # Gemini wraps an error in a list.
@@ -82,6 +82,13 @@ def _parse(data: bytes) -> Chunk | None:
     if chunk.get("error") or chunk.get("object") == "error":
         raise failure_in_stream(chunk.get("error") or chunk)
     return chunk
+
+
+def _decode(data: bytes) -> Any:
+    try:
+        return msgspec.json.decode(data)
+    except ValueError:  # Servers also send raw control characters, and halves of characters.
+        return json.loads(data.decode("utf-8", "replace").lstrip("\ufeff"), strict=False)
 
 
 def _error(data: bytes) -> ModelError:

@@ -1,5 +1,6 @@
 """Replies in the shapes that providers really send, from the socket to the tool."""
 
+import gzip
 import json
 from itertools import pairwise
 from pathlib import Path
@@ -227,3 +228,11 @@ def test_harmless_extras_do_not_spoil_a_reply(endpoint, extra):
 
 def test_labels_in_a_native_answer_come_off(endpoint):
     assert play(endpoint, say("Thought: Done.\nFinal Answer: Yes."))[1] == "Yes."
+
+
+def test_a_compressed_stream_is_read(agent, endpoint):
+    events = b"".join(map(encode, say("Small is beautiful.").chunks))
+    endpoint.script(
+        Stream([gzip.compress(events)], done=False, headers={"Content-Encoding": "gzip"})
+    )
+    assert agent.run("Go").answer == "Small is beautiful."

@@ -25,6 +25,7 @@ class Stream:
 
     chunks: list
     done: bool = True
+    headers: dict = field(default_factory=dict)
 
 
 @dataclass
@@ -162,7 +163,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def send_stream(self, stream):
         self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
+        for name, value in {"Content-Type": "text/event-stream", **stream.headers}.items():
+            self.send_header(name, value)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         for chunk in [*stream.chunks, *(["data: [DONE]\n"] if stream.done else [])]:
