@@ -1,10 +1,12 @@
 """Attaching and aggregating a table, beside pandas only reading it: `python -m benchmarks.tables`.
 
 Times are medians of runs that take turns, with libraries already imported on both sides. "First"
-also starts the worker and imports its libraries. Memory is how far the worker grows while it reads.
-pandas reads the workbook with its default engine, openpyxl, which must be installed.
+also starts the worker and imports its libraries; it takes far longer where Python has not cached
+their bytecode. Memory is how far the worker grows while it reads. pandas reads the workbook with
+its default engine, openpyxl.
 """
 
+import shutil
 import statistics
 import tempfile
 import threading
@@ -82,7 +84,10 @@ def measure(file: Path, rows: int, read: Callable[[Path], object], runs: int) ->
     worker.stop_idle()
     first = seconds(ours)
     read(file)
-    pairs = [(seconds(ours), seconds(lambda: read(file))) for _ in range(runs)]
+    pairs = []
+    for _ in range(runs):
+        shutil.rmtree(context.folder)  # Removing the last run's copy is no part of attaching.
+        pairs.append((seconds(ours), seconds(lambda: read(file))))
     mine, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
     later = statistics.median(seconds(query) for _ in range(9))
     worker.stop_idle()

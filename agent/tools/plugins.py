@@ -1,6 +1,6 @@
 """The user's own tool files, and how tools from several sources share one set of names."""
 
-import importlib
+import importlib.util
 import re
 import sys
 import threading
@@ -70,7 +70,12 @@ class _Plugin:
 
     def _load(self, path: Path, code: bytes) -> None:
         try:
-            tools = _tools_in(_execute(path, code))
+            text = importlib.util.decode_source(code)
+        except (SyntaxError, UnicodeError):
+            self._source = Source(path.name, error="It is not UTF-8. Save it in that encoding.")
+            return
+        try:
+            tools = _tools_in(_execute(path, text))
         except BaseException as error:  # `sys.exit` too
             self._source = Source(path.name, error=_explain(error, path))
         else:
@@ -101,7 +106,7 @@ def load_plugin(path: Path) -> Source:
     return plugin.source()
 
 
-def _execute(path: Path, code: bytes) -> ModuleType:
+def _execute(path: Path, code: str) -> ModuleType:
     # Dataclasses and pydantic look a module up by name. Ours is one that can hide no other.
     module = ModuleType(f"stepglass_plugin_{new_id()}")
     module.__file__ = str(path)

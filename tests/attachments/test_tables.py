@@ -253,6 +253,7 @@ def test_rows_keep_their_numbers_in_a_long_file(read):
         "Exported by:,Ann\nDate:,2026-01-01\ncity,amount\nA,1\nB,2\n",
         "sep=|\ncity|amount\nA|1\nB|2\n",
         ' city , amount ,\n "A", 1,\nB ,2,\n',
+        "city,amount\n,-\nA,1\nB,2\n",
         "city,amount\n,(kg)\nA,1\nB,2\n",
         "city,amount\nA,1\ncity,amount\nB,2\n",
         "city,amount\nA,1\nB,2\nTOTAL:,3\n\nSource: ledger, bank, tills\n",

@@ -158,3 +158,10 @@ PIECES = "0 1 9 99 .5 e pi + - * / ^ % ! ( ) , ° √ sqrt( log( max( tan( round
 def test_any_text_gives_a_number_or_a_message(expression):
     with suppress(ToolError):
         assert Decimal(use(calculate, expression=expression).data).is_finite()
+
+
+@pytest.mark.parametrize("text", ["2026-03-25 - 2026-01-01", "3/25/2026 + 30", "2026/03/25+1"])
+def test_a_date_is_not_taken_for_arithmetic(text):
+    with pytest.raises(ToolError, match="looks like a date"):
+        use(calculate, expression=text)
+    assert use(calculate, expression=text.replace("-", " - ").replace("/", " / ")).success

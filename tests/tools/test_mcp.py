@@ -335,7 +335,7 @@ def test_even_a_stubborn_server_ends_with_our_process(tmp_path, ending):
         print(servers.sources()[0].tools[1]().data["pid"])
         {ending}"""
     command = [sys.executable, "-c", code, tmp_path / "mcp.json"]
-    done = subprocess.run(command, capture_output=True, cwd=Path(SCRIPT).parents[1], timeout=60)
+    done = subprocess.run(command, capture_output=True, cwd=Path(SCRIPT).parents[2], timeout=60)
     assert done.stderr == b""
     assert not alive(int(done.stdout))
 

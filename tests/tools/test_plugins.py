@@ -60,7 +60,7 @@ if __name__ == "__main__":
             b"from agent.tools.tool import tool\n@tool\ndef f(*a): pass",
             "Line 2: TypeError: Give f named",
         ),
-        (b"x = '\xe9'", "Line 1: SyntaxError"),
+        (b"x = '\xe9'", "It is not UTF-8"),
         (b"def f(): pass", "It has no tools"),
     ],
 )
@@ -111,3 +111,9 @@ def test_nothing_shadows_an_earlier_tool():
     assert second[:3] == ["my_files_read", "my_files_read_2", "own"]
     assert second[3:] == ["my_files_" + "x" * 55, "my_files_" + "x" * 53 + "_2"]
     assert merged[1].tools[0]() == "my files.py"
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_file_in_another_encoding_says_so(tmp_path, encoding):
+    (tmp_path / "old.py").write_text("\n\nGREETING = 'Grüß dich'", encoding=encoding)
+    assert "not UTF-8" in load_plugins(tmp_path)[0].error

@@ -153,7 +153,7 @@ def _second_row(rows: list[Row], at: int) -> str:
     over_words = [cell for cell, value in pairs if not kind_of(value)]
     words = {cell for cell in over_values if cell and not re.fullmatch(MISSING, cell)}
     if not words:
-        return ""
+        return "units" if any(rows[at + 1]) and all(map(_UNIT.fullmatch, rows[at + 1])) else ""
     if all(map(_UNIT.fullmatch, over_words)) and all(map(_is_unit, words)):
         return "units"
     # One word above one column of numbers may well be a first row that says "pending".

@@ -34,10 +34,9 @@ def tidy(
         body = grid[header.end :].without([row - header.end for row in blank if row >= header.end])
         end = layout.next_table(body, header.names) if options.header_row is None else None
         data = _data(body[:end], header.names, sheet)
-        if spans := [
-            widths[n - 1] for n in grid.lines[header.start : header.end] if n <= len(widths)
-        ]:
-            _check_width(data, max(spans))
+        lines = grid.lines[header.start : header.end]
+        if fields := [widths[line - 1] for line in lines if line <= len(widths)]:
+            _check_width(data, max(fields))
         sheets.append(_typed(data, header.names, options, likely, sheet))
         if end is None:
             break

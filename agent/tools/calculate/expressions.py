@@ -28,6 +28,9 @@ _NUMBER = rf"(?:(?:{_GROUPED}|\d+)(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
 _TOKEN = re.compile(rf"{_NUMBER}|log(?:10|2)\b|[a-z]+|\*\*|//|!!|\S")
 # % is the remainder when a value follows it, and otherwise per cent.
 _REMAINDER = re.compile(r"%(?=[\d.(])|(?<=\s)%(?=\s*-?[\d.(])|%(?=\s*(?!of|x|mod)[a-z√])")
+_DATE = re.compile(
+    r"(?<![\d.])(?:(?:19|20)\d\d([-/])[01]\d\1[0-3]\d|[0-3]?\d/[0-3]?\d/(?:19|20)\d\d)(?![\d.])"
+)
 _LISTS = {"min", "max", "sum", "mean", "gcd", "lcm", "comb", "perm", "pow"}
 _COMMAS = (
     "A comma here is ambiguous. Write decimals with a point (1.5), thousands with no comma, "
@@ -45,6 +48,11 @@ def calculate(expression: str) -> Observation:
     """Work out a math expression exactly."""
     if len(expression) > MAX_LENGTH:
         raise ToolError(f"The limit is {MAX_LENGTH:,} characters. Work it out in parts.")
+    if date := _DATE.search(expression):
+        raise ToolError(
+            f"{date[0]} looks like a date, and this works only with numbers. "
+            "If it is arithmetic, put spaces around its signs."
+        )
     tokens = _tokens(expression)
     try:
         value, exact, notes = _evaluate(tokens)
