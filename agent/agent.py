@@ -2,9 +2,10 @@
 
 import json
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import get_args
 
@@ -12,7 +13,7 @@ from agent.approval import Policy
 from agent.commands import Commands
 from agent.context.observations import PAGER
 from agent.context.request import body
-from agent.errors import NotFound, StepglassError, require
+from agent.errors import Busy, NotFound, StepglassError, require
 from agent.events import Delta, Ended, Event, Resumed, Started, Usage, new_id
 from agent.limits import Limits
 from agent.log import Log
@@ -25,6 +26,8 @@ from agent.tools.tool import Tool
 from agent.traces.telemetry import exporting
 
 Stream = Generator[Event | Delta, None, None]
+
+_drivers: dict[str, int] = {}  # the thread that owns each run in this process
 
 
 class Agent(Commands):
@@ -59,7 +62,7 @@ class Agent(Commands):
         require(int, max_steps=max_steps)
         require(bool, approval=True if approval is None else approval)
         keys = [model.api_key, os.environ.get("OPENAI_API_KEY", "")]
-        keys += [secrets] if isinstance(secrets, str) else secrets
+        keys += [secrets] if isinstance(secrets, str) else filter(None, secrets)
         super().__init__(tools, store, workspaces=workspaces, secrets=keys, user=user)
         policy = {} if policy is None else policy
         if wrong := set(policy.values()) - set(get_args(Policy)):
@@ -122,7 +125,7 @@ class Agent(Commands):
 
     def _run(self, log: Log, run: str, message: str) -> Stream:
         self.model.load()
-        with self.store.own(run), exporting(log, run):
+        with self._owning(run), exporting(log, run):
             with self.admission():
                 self._start(log, run, message, self.approval)
             yield from Loop(self.setup, log, run)
@@ -132,13 +135,24 @@ class Agent(Commands):
         root = log.state.run(run).lineage[-1]  # It drives its sub-agents.
         run, seen = root.id, root.ended
         self.model.load()
-        with self.store.own(run):
+        with self._owning(run):
             log.refresh()
             with self.admission():
                 log.change(lambda: self._resuming(log, log.state.run(run), seen))
             with exporting(log, run):
                 yield from Loop(self.setup, log, run)
         yield from log.news()
+
+    @contextmanager
+    def _owning(self, run: str) -> Iterator[None]:
+        if _drivers.get(run) == threading.get_ident():  # It would wait for itself.
+            raise Busy("This run's stream is still open here. Read it to its end, or close it.")
+        with self.store.own(run):
+            _drivers[run] = threading.get_ident()
+            try:
+                yield
+            finally:
+                _drivers.pop(run, None)
 
     def _resuming(self, log: Log, run: Run, seen: Ended | None) -> list[Event]:
         if run.status in ("answered", "stopped") or run.blocked or run.ended not in (None, seen):

@@ -92,7 +92,7 @@ class Commands:
         self._log(conversation).record(Configured(model, instructions.strip(), self.user))
 
     def attach(
-        self, files: Iterable[Path | str], conversation: str | None = None
+        self, files: Iterable[Path | str] | Path, conversation: str | None = None
     ) -> tuple[str, list["Attachment"]]:
         """Reads files into a conversation, or a new one. Gives its id, and how each was read."""
         from agent.attachments import attach
@@ -101,7 +101,7 @@ class Commands:
         folder = self.workspaces / log.state.id
         self.workspaces.mkdir(mode=0o700, parents=True, exist_ok=True)
         attached = []
-        for path in map(Path, files):
+        for path in map(Path, [files] if isinstance(files, str | Path) else files):
             attached.append(attachment := attach(folder, path.name, path))
             log.record(Attached(attachment.name, attachment.description, self.user))
         return log.state.id, attached

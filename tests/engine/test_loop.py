@@ -325,3 +325,13 @@ def test_a_stream_holds_its_own_run_alone_and_its_end_from_elsewhere(agent, endp
             agent.stop(event.run)
     assert {event.run for event in events} == {agent.store.runs()[0].id}
     assert events[-1].status == "stopped"
+
+
+def test_resuming_a_stream_that_is_open_here_does_not_hang(agent, endpoint):
+    endpoint.script(say("Hello."))
+    stream = agent.stream("Hi")
+    run = next(event.run for event in stream if event.run)
+    with pytest.raises(Busy, match="still open"):
+        agent.resume(run)
+    stream.close()
+    assert agent.resume(run).answer == "Hello."

@@ -189,7 +189,7 @@ def test_auto_falls_back_when_tools_are_dropped(agent, endpoint):
         say('{"action": "answer", "text": "Cut o'),
         say(json.dumps({"action": "answer", "text": "5"})),
     )
-    run = agent.run("Add")
+    run = agent.run("Add 2 and 3")
     assert (run.answer, run.steps[0].calls[0].ended.observation.data) == ("5", 5)
     assert "drops tools, so the guided protocol" in notes(agent, run)[0]
     assert endpoint.requests[-1]["response_format"]["type"] == "json_schema"

@@ -173,6 +173,8 @@ def _meant(run: Run, call: str | None) -> Pending:
 def _resume(home: "Home", run: str, arguments: Namespace) -> int:
     summary = home.store.summary(run)
     agent = _agent(home, summary.conversation)
+    if home.store.is_owned(summary.root):
+        say("Waiting for the process that is running it.")
     return _follow(agent, agent.stream_resume(run), arguments, summary.root)
 
 
@@ -182,7 +184,7 @@ def _follow(agent: Agent, stream: Stream, arguments: Namespace, id: str = "") ->
         for piece in stream:
             progress.tell(piece)
     except KeyboardInterrupt:
-        if not progress.run:
+        if not progress.begun:  # So a run that another process drives goes on.
             raise
         agent.stop(progress.run)
     progress.end_line()
@@ -204,12 +206,14 @@ def _questions(run: Run) -> Iterator[str]:
     for pending in run.pending:
         call, which = f"{pending.name} {as_json(pending.arguments)}", f"{run.id} {pending.id}"
         if pending.unknown:
-            yield f"Did this take effect? {call}\n  {pending.unknown}"
+            yield f"Did this take effect? {call}\n  {one_line(pending.unknown)}"
             yield f"  It happened:   stepglass approve {which} --happened"
             yield f"  Run it again:  stepglass approve {which}"
             yield f"  Skip it:       stepglass deny {which}"
         else:
             yield f"Allow this? {call}\n  stepglass approve {which}\n  stepglass deny {which}"
+        if pending.not_by:
+            yield f"  Someone other than {pending.not_by} must approve it."
 
 
 def _summary(run: Run) -> str:

@@ -55,7 +55,8 @@ class Progress:
     """Tells what a run does as it does it. At a terminal, its answer appears as it is written."""
 
     def __init__(self, run: str, quiet: bool) -> None:
-        self.run = run  # empty until it has started
+        self.run = run  # of a new one, empty until it has started
+        self.begun = False
         self.quiet = quiet
         self.streams = bool(not quiet and sys.stdout and sys.stdout.isatty())
         self.written = ""  # what was streamed of the latest reply
@@ -68,6 +69,7 @@ class Progress:
                 out(piece.text, end="")
             return
         self.run = self.run or piece.run
+        self.begun = bool(self.run)
         self.end_line()
         if isinstance(piece, Requested):
             self.written = ""
