@@ -89,7 +89,7 @@ def lists(browser: Browser, folder: Path, tries: int, runs: int) -> None:
 
 def _open_chat(page: Page, conversation: str, last_run: str) -> float:
     _leave(page)
-    return _click(page, f".st-key-open-{conversation} button", f".st-key-scroll-trace-{last_run}")
+    return _click(page, f'.sg-chats a[href$="{conversation}"]', f".st-key-scroll-trace-{last_run}")
 
 
 def _open_run(page: Page, run: str) -> float:

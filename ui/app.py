@@ -10,6 +10,7 @@ from ui import session, text
 from ui.home import Home
 from ui.pages import chat, evals, memory, models, run, runs, team, tools
 from ui.pages.chat import sidebar
+from ui.widgets import links
 
 _SHEETS = sorted(Path(__file__).with_name("styles").glob("*.css"))
 STYLE = "".join(sheet.read_text("utf-8") for sheet in _SHEETS)
@@ -48,7 +49,7 @@ def _pages(home: Home | None) -> list[st.Page]:
 
 
 def main() -> None:
-    st.set_page_config("Stepglass", ICON, layout="wide", initial_sidebar_state=270)
+    st.set_page_config(page_icon=ICON, layout="wide", initial_sidebar_state=270)
     st.logo(LOGO, icon_image=ICON)
     st.html(f"<style>{STYLE}</style>")
     try:
@@ -63,6 +64,9 @@ def main() -> None:
         st.switch_page(wanted, query_params=query)
     if toast := st.session_state.pop("toast", None):
         st.toast(text.label(toast), icon=":material/error:", duration="long")
+    links.enable(page.url_path)
+    if page.url_path not in ("", "run"):  # Those two take the name of what they show.
+        text.name_tab(page.url_path.title())
     with session.reporting():
         page.run()
         if page.url_path:  # The chat draws its own, around the conversation that is open.

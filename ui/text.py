@@ -5,17 +5,16 @@ Streamlit reads most strings as its own Markdown, which fetches images and rewri
 """
 
 import re
-from collections.abc import Callable
 from datetime import datetime
-from html import escape
+from functools import lru_cache
 from typing import Literal
 
 import streamlit as st
 
-from ui import markdown
+from ui.markup import markdown, safe, shortened
+from ui.markup.code import block
 
 LONGEST_MARKDOWN = 100_000  # characters; longer text is drawn plain, as parsing it would be slow
-LONGEST_HIGHLIGHT = 20_000
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # Streamlit finds emoji, arrows and addresses after escapes are gone. A zero-width space parts them.
@@ -24,9 +23,7 @@ _SEAMS = re.compile(r"(?<=[:@])(?=\S)|(?<=[-<>~])(?=[-=>])|(?<=www)(?=\.)", re.I
 
 def label(text: str, longest: int | None = None) -> str:
     """One line that Streamlit shows as it stands: for a button, expander, toast or tooltip."""
-    line = " ".join(text.split())
-    if longest and len(line) > longest:
-        line = line[: longest - 1] + "…"
+    line = shortened(" ".join(text.split()), longest)
     return _PUNCTUATION.sub(r"\\\g<0>", _SEAMS.sub("\u200b", line))
 
 
@@ -44,8 +41,17 @@ def caption(text: str) -> None:
     st.html(plain_html(text, "caption"))
 
 
+def strong(text: str) -> None:
+    st.html(plain_html(text, "strong"))
+
+
 def title(text: str) -> None:
-    st.html(f'<h2 class="sg-title" title="{_escaped(text)}">{_escaped(text)}</h2>')
+    st.html(f'<h2 class="sg-title" title="{safe(text)}">{safe(text)}</h2>')
+
+
+def name_tab(text: str) -> None:
+    """The browser's own title for the page."""
+    st.set_page_config(f"{shortened(' '.join(text.split()), 60)} · Stepglass")
 
 
 def problem(text: str) -> None:
@@ -54,39 +60,25 @@ def problem(text: str) -> None:
 
 def notice(text: str, tone: Literal["problem", "warning", "info", "good"] = "info") -> None:
     role = "alert" if tone == "problem" else "status"
-    st.html(f'<div class="sg-plain sg-notice sg-{tone}" role="{role}">{_escaped(text)}</div>')
+    st.html(f'<div class="sg-plain sg-notice sg-{tone}" role="{role}">{safe(text)}</div>')
 
 
 def code(text: str, language: str = "text") -> None:
-    highlighted = len(text) <= LONGEST_HIGHLIGHT and re.fullmatch(r"[\w+#-]+", language)
-    # Streamlit drops one line break from each end.
-    st.code(f"\n{text}", language if highlighted else "text", wrap_lines=True)
+    st.html(block(text, language))
 
 
-def answer(source: str, mark: Callable[[str], str] = str) -> None:
-    """A model's Markdown. Its code blocks are Streamlit's own, with colours and a copy button.
-
-    `mark` may add to the HTML of the rest.
-    """
-    if len(source) > LONGEST_MARKDOWN:
-        return plain(source)
-    for block in markdown.blocks(source):
-        if isinstance(block, markdown.Code):
-            code(block.text, block.language)
-        else:
-            st.html(mark(_prose(block)))
-    return None
+def answer(source: str) -> None:
+    st.html(answer_html(source))
 
 
+@lru_cache(64)
 def answer_html(source: str) -> str:
-    """The same in one piece, for text that is still growing."""
-    if len(source) > LONGEST_MARKDOWN:
-        return plain_html(source)
-    return _prose(markdown.to_html(source))
+    """A model's Markdown."""
+    return plain_html(source) if len(source) > LONGEST_MARKDOWN else markdown.to_html(source)
 
 
 def plain_html(text: str, style: str = "text") -> str:
-    return f'<div class="sg-plain sg-{style}" dir="auto">{_escaped(text)}</div>'
+    return f'<div class="sg-plain sg-{style}" dir="auto">{safe(text)}</div>'
 
 
 def count(number: int, noun: str) -> str:
@@ -103,14 +95,9 @@ def moment(at: float) -> str:
     return f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M:%S}"
 
 
-def _prose(html: str) -> str:
-    return f'<div class="sg-prose">{_one_line(html)}</div>'
-
-
-def _escaped(text: str) -> str:
-    return _one_line(escape(text))
-
-
-def _one_line(html: str) -> str:
-    """`st.html` would change the indentation of lines."""
-    return html.replace("\n", "&#10;")
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    if 0 < amount < 0.0001:
+        return "under $0.0001"
+    return f"${amount:,.4f}" if 0 < amount < 1 else f"${amount:,.2f}"

@@ -20,7 +20,7 @@ def test_a_suggestion_is_answered_and_an_earlier_trace_opens(app, tab):
     tab.ask("Thanks")
     tab.sees("You are welcome.")
     expect(tab.trace).not_to_contain_text(thought)
-    tab.click("Trace · 2 steps")
+    tab.page.get_by_role("link", name="Trace · 2 steps").click()
     tab.sees(thought, tab.trace)
     assert tab.query("run") == first
 
@@ -89,16 +89,14 @@ def test_conversations_are_renamed_found_and_deleted(app, tab):
     app.endpoint.script(say("Hello there."))
     tab.ask("Hello")
     tab.sees("Answered")
-    conversation, menu = tab.conversation, tab.page.locator(".st-key-conversation-menu button")
-    menu.click()
-    tab.page.get_by_role("menuitem", name="Rename").click()
+    conversation = tab.conversation
+    tab.sidebar.get_by_role("button", name="Rename").click()
     tab.page.get_by_label("Name", exact=True).fill("季度报告")
     tab.page.get_by_label("Name", exact=True).press("Enter")
     tab.sees("季度报告", tab.sidebar)
     tab.page.get_by_placeholder("Search chats").fill("季度")
-    expect(tab.sidebar.locator('[class*="st-key-open-"]')).to_have_count(1)
-    menu.click()
-    tab.page.get_by_role("menuitem", name="Delete").click()
+    expect(tab.sidebar.locator(".sg-chats a")).to_have_count(1)
+    tab.sidebar.get_by_role("button", name="Delete").click()
     tab.click("Delete for good")
     tab.sees("What shall we work on?")
     assert conversation not in [row.id for row in app.store.conversations()]

@@ -44,7 +44,7 @@ def test_from_a_messy_workbook_to_a_chart_and_a_saved_report(app, tab, tmp_path)
 
     tab.page.reload()
     tab.sees(GROWTH, tab.trace)
-    expect(tab.trace.get_by_test_id("stDataFrame")).to_have_count(2)
+    expect(tab.trace.get_by_role("table")).to_have_count(2)
     chart = tab.chat.get_by_test_id("stVegaLiteChart")
     expect(chart.locator(".role-mark path")).to_have_count(3)
     expect(chart.locator(".role-axis-label").first.locator("text")).to_have_text(

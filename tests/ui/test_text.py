@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ui import markdown, text
+from ui import text
+from ui.markup import code, markdown
 from ui.pages.chat.chart import spec
 
 AS_TYPED = [
@@ -56,13 +57,57 @@ PIECES = ["![a](", "[a](", "http://x.test/", "javascript:a", ")", "<", ">", '"',
 def test_no_answer_makes_a_tag_that_loads_or_runs(source):
     html = markdown.to_html(source)
     harmless = {"p", "a", "br", "em", "strong", "code", "pre", "blockquote", "ul", "li", "hr"}
+    harmless |= {"div", "button", "i"}  # our own, around the whole and around code
     assert set(re.findall(r"<(\w+)", html)) <= harmless
     assert all(url.startswith("http://") for url in re.findall(r'href="([^"]*)', html))
 
 
-def test_a_fence_becomes_a_block_of_its_own():
-    first, code, last = markdown.blocks("a\n```sql\nSELECT 1\n```\nb")
-    assert (words_of(first), code, words_of(last)) == ("a", markdown.Code("SELECT 1\n", "sql"), "b")
+def test_a_fence_is_coloured_also_inside_a_list():
+    html = markdown.to_html("1. Run\n   ```sql\n   SELECT 1\n   ```")
+    assert '<span class="sg-keyword">SELECT</span> <span class="sg-number">1</span></code>' in html
+
+
+@given(st.text("a<&\"'\\#-+$({ \t\r\n\ufeff文"), st.sampled_from(sorted(code.LANGUAGES)))
+def test_colours_change_no_character(source, language):
+    shown = unescape(re.sub(r"<[^>]*>", "", code.block(source, language)))
+    assert shown == source.removesuffix("\n")
+
+
+def formulas_of(source):
+    return [unescape(one) for one in re.findall(r'data-formula="([^"]*)', markdown.to_html(source))]
+
+
+@pytest.mark.parametrize(
+    ("source", "parts"),
+    [
+        (r"So \(x\) is \[ \frac{a}{2} \]", ["<mi>x</mi>", '"block"><mrow><mfrac>']),
+        ("$$\n847 \\times 293 = 248{,}171\n$$", ["<mn>293</mn><mo>=</mo><mn>248</mn>"]),
+        ("面积为$r^2$，花费$5和$10。", ["<msup><mi>r</mi><mn>2</mn></msup>"]),
+        (r"$$\text{<img src=x>} \href{http://x.test}{y}$$", ["&lt;img"]),
+    ],
+)
+def test_tex_is_set_as_mathml(source, parts):
+    found = formulas_of(source)
+    assert all(part in formula for part, formula in zip(parts, found, strict=True))
+    assert "href" not in "".join(found)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        r"\(a^2 = 5% of 3\)",
+        r"\(\phantom{9}1 = x\) and \(\cancel{2}x^2\)",
+        r"\(\frac{1}{\) and \(\unheard{x}^2\)",
+        r"a=$A b=$B and $env:TEMP\logs$ and \(\d+\)",
+        "From $5 = 4 € to $10",
+    ],
+)
+def test_a_formula_that_would_lose_something_stays_as_typed(typed):
+    assert (formulas_of(typed), words_of(markdown.to_html(typed))) == ([], typed)
+
+
+def test_a_result_in_a_list_has_no_marks():
+    assert markdown.to_words("## Sum\n**华东** is `a<b`, 2*3*4") == "Sum 华东 is a<b, 2*3*4"
 
 
 @pytest.mark.parametrize("typed", AS_TYPED)

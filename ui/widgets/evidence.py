@@ -10,7 +10,8 @@ from agent.evidence import Link, evidence, links
 from agent.evidence.sources import each_source
 from agent.state import Conversation, Run
 from ui import session, text
-from ui.widgets.links import link, safe, to_run
+from ui.markup import safe
+from ui.widgets.links import link, to_run
 
 MOST = 200  # different values marked in one answer
 AT_ONCE = 200  # events; a longer conversation is searched after the page is drawn
@@ -22,7 +23,7 @@ _MARKUP = re.compile(r"(<a .*?</a>|<pre.*?</pre>|<[^>]*>|&#?\w+;)")
 def answer(run: Run, expanded: bool = False) -> None:
     everything = _evidence(run)
     found = dict(sorted(everything.items(), key=lambda item: bool(item[1].source))[:MOST])
-    text.answer(run.answer or "", partial(_marked, found))
+    st.html(_marked(found, text.answer_html(run.answer or "")))
     if not found:
         return
     missing = sum(not one.source for one in everything.values())

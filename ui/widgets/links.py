@@ -1,11 +1,15 @@
-"""Links to runs and steps. They are real links, and a plain click follows one without a reload."""
+"""Links and buttons in our own HTML, which cost a page far less to draw than Streamlit's.
 
-from html import escape
+The links are real, and a plain click follows one without a reload.
+"""
+
+from collections.abc import Callable
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import streamlit as st
 
 from ui import session
+from ui.markup import safe
 from ui.widgets.scripts import script
 
 
@@ -19,27 +23,34 @@ def to(page: str, **query: str) -> str:
 
 
 def link(address: str, html: str, style: str = "", **attributes: str) -> str:
-    more = "".join(f' {name.replace("_", "-")}="{safe(v)}"' for name, v in attributes.items())
-    return f'<a class="sg-link {style}" href="{escape(address)}"{more}>{html}</a>'
+    return f'<a class="sg-link {style}" href="{safe(address)}"{_written(attributes)}>{html}</a>'
 
 
-def safe(words: str, longest: int | None = None) -> str:
-    """Text as HTML, on the one line that `st.html` leaves alone."""
-    if longest and len(words) > longest:
-        words = words[: longest - 1] + "…"
-    return escape(words).replace("\n", "&#10;")
+def button(key: str, html: str, on_click: Callable[[], None], **attributes: str) -> str:
+    """A double click counts once."""
+    st.session_state.setdefault("actions", {})[key] = on_click
+    return f'<button data-action="{safe(key)}"{_written(attributes)}>{html}</button>'
 
 
 def enable(page: str) -> None:
-    """Once on each page that has such links. `page` is its own URL path."""
+    """Once on every page. `page` is its URL path."""
 
     def follow() -> None:
-        if address := st.session_state["follower"].get("link"):
+        if address := st.session_state["page-script"].get("link"):
             parts = urlsplit(address)
             path, query = parts.path.removeprefix("./"), dict(parse_qsl(parts.query))
-            if path == page == "run":  # Other pages have widgets that own a part of the URL.
+            if path == page and page in ("", "run"):  # Elsewhere, widgets own a part of the URL.
                 st.query_params.from_dict(query)
-            elif path in ("", "run", "runs"):
+            else:
                 session.keep("destination", (path, query))
 
-    script("links")(key="follower", on_link_change=follow)
+    def act() -> None:
+        key = str(st.session_state["page-script"].get("action"))
+        if on_click := st.session_state.get("actions", {}).pop(key, None):
+            on_click()
+
+    script("page")(key="page-script", on_link_change=follow, on_action_change=act)
+
+
+def _written(attributes: dict[str, str]) -> str:
+    return "".join(f' {name.replace("_", "-")}="{safe(v)}"' for name, v in attributes.items())

@@ -180,6 +180,8 @@ def call_label(call: Call) -> str:
         parts.append(f":orange-badge[waiting for {whom}]")
     elif call.started:
         parts.append(":blue-badge[started]")
+    else:
+        parts.append(":gray-badge[not started]")
     return " ".join(parts)
 
 

@@ -9,11 +9,13 @@ from agent.events import Arguments, Observation
 from agent.tools.files import visible
 from ui import session, text
 from ui.guard import download_type
+from ui.markup import code, safe
 
 LONGEST = 20_000  # characters drawn at once; the whole can be downloaded
 SHORT = 80
 LANGUAGES = {"sql": "sql", "code": "python"}  # by the argument's name
-LARGEST_EXACT = 2**53  # the browser would round a larger whole number
+ROWS, COLUMNS, CELL = 200, 60, 300  # of a table, drawn at once
+NUMERIC = ' class="sg-right"'
 
 
 def as_text(value: object) -> str:
@@ -42,9 +44,9 @@ def arguments(values: Arguments, key: str, whole: bool = False) -> None:
 def observation(result: Observation, key: str) -> None:
     data = result.data
     if is_table(data):
-        table(data["columns"], data["rows"])
+        table(data["columns"], data["rows"], key)
     elif _is_records(data):
-        table(list(data[0]), [list(record.values()) for record in data])
+        table(list(data[0]), [list(record.values()) for record in data], key)
     elif data not in (None, "", []):
         clipped(as_text(data), key, "text" if isinstance(data, str) else "json")
     if len(result.message) > LONGEST:
@@ -56,8 +58,7 @@ def observation(result: Observation, key: str) -> None:
 
 
 def clipped(content: str, key: str, language: str = "text") -> None:
-    with st.container(key=f"clipped-{key}"):
-        text.code(content[:LONGEST], language)
+    st.html(code.block(content[:LONGEST], language, "sg-clipped"))
     if len(content) > LONGEST:
         label = f"Download all {len(content):,} characters"
         download(label, content.encode, "text.txt", f"all-{key}")
@@ -78,18 +79,28 @@ def download(label: str, content: Any, name: str, key: str) -> None:
     )
 
 
-def table(columns: list[Any], rows: list[list[Any]]) -> None:
-    import pandas as pd
+def table(columns: list[Any], rows: list[list[Any]], key: str) -> None:
+    """Each value as the model got it: a grid would round it."""
 
-    cells = {str(at): _column([row[at] for row in rows]) for at in range(len(columns))}
-    names = {str(at): str(name) for at, name in enumerate(columns)}  # which may repeat
-    st.dataframe(
-        pd.DataFrame(cells, dtype=object),
-        hide_index=True,
-        column_config=names,
-        row_height=30,
-        placeholder="",
-    )
+    def line(tag: str, cells: list[Any]) -> str:
+        words = (safe("" if cell is None else as_text(cell), CELL) for cell in cells)
+        return "".join(
+            f"<{tag}{NUMERIC * is_number}>{html}</{tag}>"
+            for html, is_number in zip(words, numbers, strict=False)
+        )
+
+    shown = rows[:ROWS]
+    numbers = [
+        all(row[at] is None or type(row[at]) in (int, float) for row in shown)
+        for at in range(min(len(columns), COLUMNS))
+    ]
+    body = "".join(f"<tr>{line('td', row)}</tr>" for row in shown)
+    head = f"<thead><tr>{line('th', columns)}</tr></thead>"
+    st.html(f'<div class="sg-table"><table>{head}<tbody>{body}</tbody></table></div>')
+    longest = max((len(as_text(cell)) for row in shown for cell in row), default=0)
+    if len(rows) > ROWS or len(columns) > COLUMNS or longest > CELL:
+        whole = {"columns": columns, "rows": rows}
+        download("Download the whole table", lambda: as_text(whole), "table.json", f"all-{key}")
 
 
 def is_table(data: object) -> TypeGuard[dict[str, Any]]:
@@ -110,14 +121,3 @@ def _is_records(data: object) -> TypeGuard[list[dict[str, Any]]]:
         and all(len(str(value)) <= SHORT for value in record.values())
         for record in data
     )
-
-
-def _column(cells: list[Any]) -> list[Any]:
-    """Numbers if the grid would show each exactly, which is to four decimals; else text."""
-
-    def is_exact(cell: Any) -> bool:
-        return type(cell) in (int, float) and abs(cell) < LARGEST_EXACT and round(cell, 4) == cell
-
-    if all(cell is None or is_exact(cell) for cell in cells):
-        return cells
-    return [None if cell is None else as_text(cell) for cell in cells]

@@ -27,9 +27,9 @@ SUGGESTIONS = {
 
 def page() -> None:
     if not session.home().choices():
+        text.name_tab("Welcome")
         sidebar.conversations(None)
         return models.welcome()
-    links.enable("")
     left, right = st.columns([3, 2], gap="medium", divider=True)
     head = left.container(key="head", horizontal=True, wrap=False, vertical_alignment="center")
     body = left.container(key="chat")
@@ -131,7 +131,8 @@ def _send(message: str, uploads: list[Upload]) -> None:
 
 def _head(conversation: str | None, runs: list[Run], job: Job | None) -> None:
     title = session.home().store.conversation(conversation).title if conversation else ""
-    text.title(title or sidebar.UNTITLED)
+    text.title(title := title or sidebar.UNTITLED)
+    text.name_tab(f"Needs you: {title}" if runs and runs[-1].pending else title)
     if not conversation:
         return
     if _is_anothers(conversation):

@@ -12,11 +12,12 @@ from ui import session, text
 from ui.widgets import values
 
 AUTOMATIC = "Automatic"
+DATE_PARTS = ("day", "month", "year")
 CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
     "encoding": ("Encoding", {name: name for name in ("utf-8", "utf-16", "gb18030", "cp1252")}),
     "separator": ("Separator", {",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Bar"}),
     "decimal": ("Decimal mark", {".": "Point: 1,234.5", ",": "Comma: 1.234,5"}),
-    "date_order": ("Dates", {"day-first": "Day first", "month-first": "Month first"}),
+    "date_order": ("Dates", {f"{part}-first": f"{part.title()} first" for part in DATE_PARTS}),
     "keep_totals": ("Total rows", {False: "Set aside", True: "Keep as data"}),
 }
 
@@ -70,7 +71,8 @@ def _details(conversation: str, name: str) -> None:
         rows = excerpt.tables[table.name]
         part = f"the first {len(rows.rows)} of " if len(rows.rows) < table.rows else ""
         text.caption(f"{table.name}: {part}{text.count(table.rows, 'row')}")
-        values.table([f"{each.name} ({each.type.lower()})" for each in table.columns], rows.rows)
+        columns = [f"{each.name} ({each.type.lower()})" for each in table.columns]
+        values.table(columns, rows.rows, "excerpt")
     if excerpt.page:
         text.caption(f"Page 1 of {attachment.pages:,}")
         values.clipped(excerpt.page, "excerpt")

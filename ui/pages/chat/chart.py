@@ -27,7 +27,7 @@ def chart_of(call: Call) -> dict[str, Any] | None:
 
 def chart(data: dict[str, Any]) -> None:
     if data.get("title"):
-        st.html(text.plain_html(data["title"], "strong"))
+        text.strong(data["title"])
     st.vega_lite_chart(spec=spec(data), height=280, alt=data.get("title") or "Chart")
 
 

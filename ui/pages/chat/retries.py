@@ -7,15 +7,17 @@ import streamlit as st
 from agent.errors import NotFound
 from agent.state import Run
 from ui import session, text
+from ui.markup import icon
+from ui.widgets import links
 
 
-def actions(run: Run) -> None:
-    button = partial(st.button, type="tertiary", size="small")
+def buttons(run: Run) -> list[str]:
     edit = partial(session.open_dialog, "edit-message", run.id)
-    button("Edit message", f"reword-{run.id}", on_click=edit, icon=":material/edit:")
-    if button("Regenerate", f"regenerate-{run.id}", icon=":material/refresh:"):
-        session.action(_fork, run.id, None)()
-        st.rerun()
+    again = session.action(_fork, run.id, None)
+    return [
+        links.button(f"reword-{run.id}", f"{icon('edit')}Edit message", edit),
+        links.button(f"regenerate-{run.id}", f"{icon('refresh')}Regenerate", again),
+    ]
 
 
 def dialog() -> None:

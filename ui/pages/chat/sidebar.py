@@ -1,5 +1,6 @@
 """The list of conversations, and the settings of the one that is open."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import partial
@@ -11,9 +12,16 @@ from storage import Store
 from storage.tables import ConversationRow
 from ui import session, text
 from ui.home import Home
+from ui.markup import icon, safe
+from ui.settings import BUILT_IN
+from ui.widgets import links
 
 PAGE = 30
-MARKS = {"waiting": ":orange[:material/pending:]", "running": ":blue[:material/progress_activity:]"}
+MARKS = {
+    "waiting": f'<b class="sg-waiting" title="Needs a decision">{icon("pending")}</b>',
+    "running": f'<b class="sg-running" title="Working">{icon("progress_activity")}</b>',
+}
+ACTIONS = {"Rename": "edit", "Delete": "delete"}
 UNTITLED = "New chat"
 
 
@@ -63,12 +71,8 @@ def conversations(current: str | None) -> None:
             live=True,
         )
         rows = session.home().own.store.conversations(words.strip(), shown + 1)
-        marks = _marks(session.home().own.store)
         with st.container(key="conversations", gap=None):
-            for day, group in groupby(rows[:shown], _day):
-                text.caption(day)
-                for row in group:
-                    _row(row, MARKS.get(marks.get(row.id, ""), ""), row.id == current)
+            st.html(_list(rows[:shown], current))
             if len(rows) > shown:
                 more = partial(session.keep, "conversations-shown", shown + PAGE)
                 st.button(":gray[Show more]", "more-chats", on_click=more, type="tertiary")
@@ -96,6 +100,7 @@ def settings(conversation: str | None) -> None:
             "goes on waiting, and denied tools stay denied.",
         )
         model = (setup.model or session.home().choice().id).partition(" at ")[0]
+        model = "Built-in model" if model == BUILT_IN else model
         st.button(
             text.label(model) + (" :gray[· instructions]" if setup.instructions else ""),
             "configure",
@@ -114,29 +119,33 @@ def _day(row: ConversationRow) -> str:
     return names.get((date.today() - day).days, f"{day.day} {day:%B %Y}")
 
 
-def _row(row: ConversationRow, mark: str, current: bool) -> None:
-    def chosen() -> None:
-        if choice := st.session_state["conversation-menu"]:
-            session.open_dialog(choice, row.id)
+def _list(rows: Sequence[ConversationRow], current: str | None) -> str:
+    home = session.home()
+    marks = _marks(home.own.store)
+    actions = [name for name in ACTIONS if name != "Delete" or not home.rules().forbid_deleting]
 
-    key = f"row-{'current-' * current}{row.id}"
-    with st.container(key=key, horizontal=True, wrap=False, gap=None, vertical_alignment="center"):
-        st.button(
-            f"{mark} {text.label(row.title or UNTITLED)}".strip(),
-            f"open-{row.id}",
-            on_click=partial(session.go, conversation=row.id),
-            type="tertiary",
-            width="stretch",
-            wrap=False,
-        )
-        if current:
-            st.menu_button(
-                ":material/more_horiz:",
-                ["Rename"] if session.home().rules().forbid_deleting else ["Rename", "Delete"],
-                key="conversation-menu",
-                on_click=chosen,
-                type="tertiary",
+    def item(row: ConversationRow) -> str:
+        title = row.title or UNTITLED
+        here = {"aria_current": "page"} if row.id == current else {}
+        name = MARKS.get(marks.get(row.id, ""), "") + f'<span dir="auto">{safe(title)}</span>'
+        buttons = (
+            links.button(
+                f"{action}-{row.id}",
+                icon(ACTIONS[action]),
+                partial(session.open_dialog, action, row.id),
+                title=action,
+                aria_label=action,
             )
+            for action in actions
+        )
+        address = links.to("", conversation=row.id)
+        return f"<li>{links.link(address, name, title=title, **here)}{''.join(buttons)}</li>"
+
+    days = "".join(
+        f"{text.plain_html(day, 'caption')}<ul>{''.join(map(item, group))}</ul>"
+        for day, group in groupby(rows, _day)
+    )
+    return f'<nav class="sg-chats" aria-label="Conversations">{days}</nav>'
 
 
 def _rename(conversation: str) -> None:
@@ -157,7 +166,8 @@ def _delete(conversation: str) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         if st.button("Delete for good", type="primary"):
             session.worker().delete(conversation)
-            session.go()
+            if st.query_params.get("conversation") == conversation:
+                session.go()
             _done()
         if st.button("Keep it"):
             _done()

@@ -8,9 +8,10 @@ from streamlit.delta_generator import DeltaGenerator
 from agent.events import Noted
 from agent.state import Run
 from ui import session, text
+from ui.markup import icon, safe
 from ui.pages.chat import attachments, retries
 from ui.pages.chat.chart import chart, chart_of
-from ui.widgets import approval, evidence, files, trace
+from ui.widgets import approval, evidence, files, links, trace
 from ui.widgets.live import Live, activity
 from ui.worker import Job
 
@@ -145,15 +146,13 @@ def _job_failure(conversation: str, job: Job) -> None:
 def _footer(run: Run, selected: bool) -> None:
     if run.status == "running" and selected:
         return
-    key = f"footer-{'selected-' * selected}{run.id}"
-    with st.container(horizontal=True, vertical_alignment="center", key=key):
-        st.button(
-            f"Trace · {text.count(len(run.steps), 'step')}" if run.steps else "Trace",
-            f"select-{run.id}",
-            on_click=partial(st.query_params.update, run=run.id),
-            type="tertiary",
-            icon=":material/timeline:",
-            size="small",
-        )
-        if run.ended:
-            retries.actions(run)
+    label = f"Trace · {text.count(len(run.steps), 'step')}" if run.steps else "Trace"
+    here = {"aria_current": "true"} if selected else {}
+    address = links.to("", conversation=run.conversation, run=run.id)
+    parts = [links.link(address, icon("timeline") + label, **here)]
+    if run.answer:
+        copy = f"{icon('content_copy')}Copy"
+        parts.append(f'<button class="sg-copy" data-text="{safe(run.answer)}">{copy}</button>')
+    if run.ended:
+        parts += retries.buttons(run)
+    st.html(f'<div class="sg-footer">{"".join(parts)}</div>')

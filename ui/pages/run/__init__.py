@@ -10,10 +10,10 @@ from agent.models import prices
 from agent.state import Run
 from agent.traces.replay import replay
 from ui import session, text
+from ui.markup import safe
 from ui.pages.run import comparison, fork, step, waterfall
-from ui.pages.runs.overview import dollars
 from ui.widgets import evidence, export, links, trace, values
-from ui.widgets.links import link, safe, to_run
+from ui.widgets.links import link, to_run
 from ui.widgets.live import Live
 from ui.widgets.tasks import save_as_task
 
@@ -21,7 +21,6 @@ SHORT_TITLE = 60  # characters; a longer question may be cut, so it is also give
 
 
 def page() -> None:
-    links.enable("run")
     store = session.home().store
     try:
         conversation = store.summary(st.query_params.get("run", "").strip()).conversation
@@ -32,6 +31,7 @@ def page() -> None:
     live = Live(lambda: store.conversation(conversation).length, session.worker().job(conversation))
     run = store.run(st.query_params["run"].strip())
     root, imported = run.lineage[-1], store.conversation(conversation).imported
+    text.name_tab(root.message)
     _head(root, imported)
     if other := st.query_params.get("with"):
         with session.reporting():
@@ -62,7 +62,7 @@ def _head(run: Run, imported: bool) -> None:
             save_as_task(run)
         button("Compare", "compare_arrows", "compare")
         export.menu(run.conversation, run.id)
-    facts = [trace.summary(run), f"cost {dollars(prices.run_cost(run))}"]
+    facts = [trace.summary(run), f"cost {text.dollars(prices.run_cost(run))}"]
     facts += [f"{run.started.by}, {text.moment(run.started.at)}", run.id]
     text.caption(" · ".join(facts))
     if imported:
@@ -94,18 +94,18 @@ def _body(run: Run, imported: bool) -> None:
             st.html(f'<div class="sg-notice sg-problem">First failure: {first}</div>')
         waterfall.waterfall(run, index)
         if len(root.message) > SHORT_TITLE or "\n" in root.message:
-            st.html(text.plain_html("Question", "strong"))
+            text.strong("Question")
             values.clipped(root.message, "question")
         if root.answer:
             with st.container(key="run-answer", gap="xsmall"):
-                st.html(text.plain_html("Answer", "strong"))
+                text.strong("Answer")
                 evidence.answer(root, expanded=True)
         elif root.reason:
             text.caption(root.reason)
     with right, st.container(key="step", gap="xsmall"):
         with st.container(key="step-head", horizontal=True, vertical_alignment="center"):
             whose = "Sub-agent's step" if run.above else "Step"
-            st.html(text.plain_html(f"{whose} {index + 1} of {waterfall.reach(run)}", "strong"))
+            text.strong(f"{whose} {index + 1} of {waterfall.reach(run)}")
             if not (imported or run.above):
                 opener = partial(session.open_dialog, "fork", run.id, str(index))
                 st.button("Fork", on_click=opener, icon=":material/call_split:", size="small")

@@ -8,10 +8,10 @@ from agent.state import Run
 from agent.traces.compare import Part, Row, compare
 from storage import Filter
 from storage.tables import RunRow
-from ui import session
-from ui.pages.runs.overview import dollars
+from ui import session, text
+from ui.markup import safe
 from ui.widgets import trace
-from ui.widgets.links import link, safe, to_run
+from ui.widgets.links import link, to_run
 
 PAGE = 20  # rows
 SHOWN = 300  # characters of a text on each side of where it parts from the other
@@ -81,7 +81,7 @@ def side_by_side(left: Run, right: Run) -> None:
 
 
 def _head(run: Run, name: str) -> str:
-    facts = f"{trace.summary(run)} · cost {dollars(prices.run_cost(run))}"
+    facts = f"{trace.summary(run)} · cost {text.dollars(prices.run_cost(run))}"
     return f"<th>{link(to_run(run.id), name)} <small>{safe(facts)}</small></th>"
 
 

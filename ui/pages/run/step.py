@@ -8,7 +8,6 @@ from agent.events import Noted, Requested, Trimmed
 from agent.models import prices
 from agent.state import Call, Run, Step
 from ui import session, text
-from ui.pages.runs.overview import dollars
 from ui.widgets import approval, links, trace, values
 
 
@@ -21,7 +20,7 @@ def details(run: Run, index: int, decidable: bool) -> None:
             _notes(step.notes if step else run.notes, key)
             _work(run, step, key, decidable) if step else _no_reply(run)
     if asked.open:
-        with asked:
+        with asked, st.container(key="request-side"):
             _request(run, index, request) if request else text.caption("No request was made.")
     if replied.open:
         with replied:
@@ -46,7 +45,7 @@ def _work(run: Run, step: Step, key: str, decidable: bool) -> None:
     reply, usage = step.reply, step.reply.usage
     cached = f" ({usage.cached:,} cached)" if usage.cached else ""
     tokens = f"{'about ' * usage.estimated}{usage.input:,} tokens in{cached}, {usage.output:,} out"
-    cost = f"cost {dollars(prices.step_cost(step))}"
+    cost = f"cost {text.dollars(prices.step_cost(step))}"
     text.caption(" · ".join([step.request.model, text.duration(step.seconds), tokens, cost]))
     for said in filter(None, dict.fromkeys([reply.thought, reply.aside])):
         text.plain(said)

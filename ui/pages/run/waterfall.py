@@ -9,7 +9,8 @@ import streamlit as st
 
 from agent.state import Call, Run, Step
 from ui import text
-from ui.widgets.links import link, safe, to_run
+from ui.markup import safe
+from ui.widgets.links import link, to_run
 
 PAGE = 20  # steps drawn of each run: those around the one that is open
 FAILURES = ("failed", "invalid", "unknown")

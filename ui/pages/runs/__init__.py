@@ -4,7 +4,6 @@ import streamlit as st
 
 from ui import session, text
 from ui.pages.runs import audit, history, inbox, overview
-from ui.widgets import links
 
 VIEWS = {
     "Runs": history.runs,
@@ -21,7 +20,6 @@ def title() -> str:
 
 
 def page() -> None:
-    links.enable("runs")
     with st.container(key="head", horizontal=True, wrap=False, vertical_alignment="center"):
         text.title("Runs")
         if waiting := inbox.count():

@@ -17,7 +17,7 @@ def audit() -> None:
 
 
 def _verify() -> None:
-    st.html(text.plain_html("Verify the record", "strong"))
+    text.strong("Verify the record")
     text.caption("Finds a record that was edited, removed, inserted or reordered, and says where.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         earlier = st.text_input("An earlier checkpoint", placeholder="Optional").strip()
@@ -46,7 +46,7 @@ def _findings(report: Report, with_checkpoint: bool) -> None:
 
 
 def _import() -> None:
-    st.html(text.plain_html("Import a run or conversation", "strong"))
+    text.strong("Import a run or conversation")
     text.caption("From a JSON export. It can be read and compared, but nothing in it can run.")
     file = st.file_uploader("JSON export", "json", label_visibility="collapsed")
     if not st.form_submit_button("Import", icon=":material/upload:"):

@@ -11,8 +11,9 @@ from streamlit.delta_generator import DeltaGenerator
 from agent.events import Status
 from storage import DECISIONS, Filter, Hit
 from ui import session, text
+from ui.markup import markdown, safe
 from ui.widgets import export
-from ui.widgets.links import link, safe, to_run
+from ui.widgets.links import link, to_run
 
 PAGE = 25
 CELL = 200  # characters
@@ -37,17 +38,17 @@ def runs() -> None:
     else:
         rows = [hit.run for hit in hits]
         columns = {
-            "Started": [_moment(row.started_at) for row in rows],
             "Question": [_cell("(imported) " * (r.origin == "import") + r.message) for r in rows],
             "Status": [[row.status] for row in rows],
-            "Result": [_cell(row.result) for row in rows],
+            "Result": [markdown.to_words((row.result or "")[:CELL]) for row in rows],
+            "Started": [_moment(row.started_at) for row in rows],
             "Model": [row.model for row in rows],
             "Steps": [row.steps for row in rows],
             "Tokens": [row.tokens for row in rows],
             "Seconds": [row.seconds for row in rows],
         }
         if session.home().signed_in and session.home().admin:
-            columns = {"Started": [], "Who": [row.started_by for row in rows]} | columns
+            columns = {"Question": [], "Who": [row.started_by for row in rows]} | columns
         _table(columns, [{"run": row.id} for row in rows], "Runs")
 
 
@@ -61,12 +62,12 @@ def tool_calls() -> None:
     else:
         arguments = [row.executed_arguments or row.proposed_arguments for row in rows]
         columns = {
-            "Proposed": [_moment(row.proposed_at) for row in rows],
             "Tool": [row.tool for row in rows],
-            "Arguments": [_cell(given or "(deleted)") for given in arguments],
             "Decision": [row.decision for row in rows],
             "By": [row.decided_by for row in rows],
             "Outcome": [[row.outcome] if row.outcome else [] for row in rows],
+            "Arguments": [_cell(given or "(deleted)") for given in arguments],
+            "Proposed": [_moment(row.proposed_at) for row in rows],
             "Seconds": [row.seconds for row in rows],
             "Reason": [_cell(row.reason) for row in rows],
         }

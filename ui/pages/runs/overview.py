@@ -20,14 +20,6 @@ INDIGO, PALE, TEAL, RED = "#6366f1", "#a5b4fc", "#14b8a6", "#ef4444"
 Series = dict[str, tuple[str, Iterable[tuple[str, float | None]]]]  # name: colour, (day, value)
 
 
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "unknown"
-    if 0 < amount < 0.0001:
-        return "under $0.0001"
-    return f"${amount:,.4f}" if 0 < amount < 1 else f"${amount:,.2f}"
-
-
 def overview() -> None:
     period = st.segmented_control(
         "Period", PERIODS, default="30 days", required=True, label_visibility="collapsed"
@@ -42,7 +34,7 @@ def overview() -> None:
     with st.container(key="charts", horizontal=True):
         for title, series in _charts(totals, costs).items():
             with st.container(border=True, gap="xsmall"):
-                st.html(text.plain_html(title, "strong"))
+                text.strong(title)
                 _chart(title, series, [day.isoformat() for day in days])
     _tables(totals, costs)
     return text.caption("Days are in UTC. Costs are at list prices. Imported runs are left out.")
@@ -66,7 +58,9 @@ def _figures(totals: Overview, costs: dict[Tokens, float | None]) -> None:
         "Failed": f"{sum(day.failures for day in totals.days):,}",
         "Mean time": text.duration(mean) if mean else "unknown",
         "Tokens": f"{sum(row.input + row.output for row in totals.tokens):,}",
-        "Cost": f"{dollars(known)} + unknown" if known and whole is None else dollars(whole),
+        "Cost": f"{text.dollars(known)} + unknown"
+        if known and whole is None
+        else text.dollars(whole),
     }
     cells = "".join(
         f"<div><dt>{name}</dt><dd>{value}</dd></div>" for name, value in figures.items()
@@ -129,7 +123,7 @@ def _tables(totals: Overview, costs: dict[Tokens, float | None]) -> None:
             "Tokens in": sum(row.input for row in rows),
             "Of those, cached": sum(row.cached for row in rows),
             "Tokens out": sum(row.output for row in rows),
-            "Cost": dollars(prices.total(costs[row] for row in rows)),
+            "Cost": text.dollars(prices.total(costs[row] for row in rows)),
         }
         for model, rows in by_model.items()
     ]

@@ -1,45 +1,43 @@
 """Markdown as models write it, turned into HTML that loads nothing.
 
 Where CommonMark would eat characters that are far more often meant as they stand (`__init__`,
-`847*293*2`, `\\( x \\)`, `&amp;`, `<b>`), they stand.
+`847*293*2`, `\\d+`, `&amp;`, `<b>`), they stand.
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from html import escape
-from itertools import groupby
+from collections.abc import Sequence
+from html import escape, unescape
 from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 
+from ui.markup import code, formulas, one_line
+
 NEW_TAB = 'target="_blank" rel="noopener noreferrer"'
 _STARS = re.compile(r"\*+")
 _URL = re.compile(r"(https?://(?:[\w/#?&=%~+@:;,.!$*-]|\(\w*\))*(?:[\w/=]|\(\w*\)))", re.ASCII)
 
 
-@dataclass(frozen=True)
-class Code:
-    text: str
-    language: str
-
-
 def to_html(source: str) -> str:
-    return str(_parser.render(source))
+    html = _parser.render(source, {"formulas": formulas.are_meant(source)})
+    return f'<div class="sg-prose" dir="auto">{one_line(html)}</div>'
 
 
-def blocks(source: str) -> Iterator[str | Code]:
-    """The HTML of `source`, parted at its outermost code fences."""
-    tokens = _parser.parse(source)
-    for fenced, group in groupby(tokens, lambda token: token.type == "fence" and not token.level):
-        if fenced:
-            yield from (
-                Code(token.content, token.info.strip().partition(" ")[0]) for token in group
-            )
-        else:
-            yield _parser.renderer.render(list(group), _parser.options, {})
+def to_words(source: str) -> str:
+    """Without its marks, on one line."""
+    return " ".join(unescape(re.sub(r"<[^>]*>", "", _parser.render(source))).split())
+
+
+def _formula(state: StateInline, silent: bool) -> bool:
+    found = state.env.get("formulas") and formulas.at(state.src, state.pos, state.posMax)
+    if not found:
+        return False
+    if not silent:
+        state.push("html_inline", "", 0).content = formulas.html(found[0]) or escape(found[0])
+    state.pos = found.end()
+    return True
 
 
 def _literal(state: StateInline, silent: bool) -> bool:
@@ -85,7 +83,7 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
 
 def _link(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
     url = escape(str(tokens[index].attrs["href"]))
-    return f'<a href="{url}" title="{url}" {NEW_TAB}>'
+    return f'<a href="{url}" title="{url}" {NEW_TAB}>' if url else "<a>"
 
 
 def _text(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
@@ -98,6 +96,10 @@ def _text(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
     )
 
 
+def _code(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+    return code.block(tokens[index].content, tokens[index].info.strip().partition(" ")[0])
+
+
 class _Parser(MarkdownIt):
     def validateLink(self, url: str) -> bool:
         return url.lower().startswith(("http://", "https://", "mailto:"))
@@ -105,7 +107,10 @@ class _Parser(MarkdownIt):
 
 _parser = _Parser("js-default", {"breaks": True})
 _parser.disable(["image", "entity", "reference", "lheading"])
+_parser.inline.ruler.before("escape", "formula", _formula)
 _parser.inline.ruler.before("escape", "literal", _literal)
 _parser.inline.ruler.at("emphasis", _emphasis)
 _parser.add_render_rule("link_open", _link)
 _parser.add_render_rule("text", _text)
+_parser.add_render_rule("fence", _code)
+_parser.add_render_rule("code_block", _code)
