@@ -151,3 +151,37 @@ def test_a_browser_that_learns_its_new_url_late_stays_in_the_conversation(app, t
     tab.sees("Still here.", tab.chat)
     tab.click("Stop")
     tab.sees("Stopped.", tab.chat)
+
+
+def test_an_answer_has_formulas_and_is_copied_as_written(app, visit):
+    answer = "It is \\(\\frac{1}{2}\\).\n\n```python\nif a < b:\n\tgo()\n```"
+    app.endpoint.script(say(answer))
+    tab = visit(app, permissions=["clipboard-read", "clipboard-write"])
+    tab.ask("Half?")
+    tab.sees("Answered")
+    expect(tab.chat.locator("math mfrac mn")).to_have_text(["1", "2"])
+    for number, copied in enumerate(["if a < b:\n\tgo()", answer]):
+        tab.chat.get_by_role("button", name="Copy").nth(number).click()
+        assert tab.page.evaluate("navigator.clipboard.readText()") == copied
+
+
+def test_text_streams_with_no_redraw_and_can_be_selected_meanwhile(app, tab):
+    go = threading.Event()
+    app.endpoint.script(Stream([*words("First part.\n\nSecond "), go, *words("part. "), SILENCE]))
+    tab.ask("Go on")
+    tab.sees("Thinking", tab.trace)
+    tab.chat.get_by_text("First part.").select_text()
+    go.set()
+    tab.sees("Second part.", tab.chat)
+    assert tab.page.evaluate("getSelection().toString()").strip() == "First part."
+    tab.click("Stop")
+    tab.sees("Stopped.", tab.chat)
+
+
+def test_a_feed_opens_only_with_its_token(app, tab):
+    tab.box.wait_for()
+    heard = """() => new Promise(done => {
+        const socket = new WebSocket(`ws://${location.host}/live/guessed`)
+        socket.onopen = socket.onclose = event => done(event.type)
+    })"""
+    assert tab.page.evaluate(heard) == "close"
