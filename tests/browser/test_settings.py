@@ -3,10 +3,12 @@ import threading
 from playwright.sync_api import expect
 
 from agent.commands import login_name
+from tests.browser.viewing import open_tab
 from tests.conftest import eventually
 from tests.models.test_local_download import REPOSITORY, Hub
 from tests.support.endpoint import call, say
-from ui.settings import SettingsFile
+from ui.pages.listing import PAGE
+from ui.settings import ModelChoice, Settings, SettingsFile
 
 KEY = "the-key-for-the-first-endpoint"
 
@@ -45,7 +47,7 @@ def test_a_provider_is_set_up_and_its_key_goes_nowhere_else(own_app, visit, endp
     enter(tab, "API key", KEY)
     tab.click("List models")
     tab.sees("It offers 1 model.")
-    choose(tab, "Model", "scripted")
+    expect(tab.page.get_by_role("combobox", name="Model")).to_have_value("scripted")
     app.endpoint.script(say("OK"), say("Hello from the provider."))
     tab.click("Test the connection")
     tab.sees("The connection works.")
@@ -74,8 +76,10 @@ def test_tools_instructions_and_memories_are_managed(own_app, visit):
 
     tab.page.goto(f"{app.url}/models")
     tab.page.get_by_role("tab", name="Instructions and limits").click()
-    tab.page.get_by_label("Standing instructions").fill("Always be brief.")
-    tab.click("Save")
+    for words in ("Be long.", "Always be brief."):
+        tab.page.get_by_label("Standing instructions").fill(words)
+        tab.click("Save")
+        eventually(lambda words=words: settings.read().instructions == words, 60)
     tab.sees("Saved.")
 
     app.endpoint.script(call("remember", fact="Lives in Oslo"), say("I will remember."))
@@ -99,6 +103,62 @@ def test_tools_instructions_and_memories_are_managed(own_app, visit):
     tab.click("Delete")
     tab.click("Delete for good")
     tab.sees("Nothing is remembered yet.")
+
+
+def test_a_saved_model_keeps_its_details_and_a_limit_needs_its_prices(own_app, visit):
+    app = own_app(STEPGLASS_MODEL="")
+    settings = SettingsFile(app.home / "settings.json")
+    with settings.change() as saved:
+        saved.models = [ModelChoice("内部模型", app.endpoint.url, "text", 8000)]
+    tab = visit(app, "models")
+    open_tab(tab, "Instructions and limits")
+    enter(tab, "US dollars", "2")
+    tab.sees("needs the prices of 内部模型")
+    open_tab(tab, "Add or change")
+    enter(tab, "API key", KEY)
+    tab.page.get_by_text("Protocol, context window and prices").click()
+    enter(tab, "Input price", "0.075")
+    tab.sees("only when both are given")
+    enter(tab, "Output price", "3")
+    expect(tab.page.get_by_text("only when both are given")).to_have_count(0)
+    tab.click("Save and use it")
+    tab.sees("What shall we work on?")
+    assert settings.read() == Settings(
+        [ModelChoice("内部模型", app.endpoint.url, "text", 8000, (0.075, 3))],
+        {app.endpoint.url: KEY},
+    )
+    tab.page.goto(f"{app.url}/models")
+    tab.click("Remove")
+    tab.click("Remove it")
+    eventually(lambda: settings.read() == Settings(), 60)
+
+
+def test_long_lists_are_paged_and_searched(own_app, visit):
+    app = own_app()
+    settings, memories = SettingsFile(app.home / "settings.json"), app.store.memories
+    (app.home / "tools").mkdir()
+    functions = [f"@tool\ndef stock_{n}() -> int:\n    '查询库存'\n" for n in range(30)]
+    source = "from agent import tool\n" + "".join(functions)
+    (app.home / "tools" / "shop.py").write_text(source, "utf-8")
+    tab = visit(app, "tools")
+    rows = tab.page.locator('[class*="st-key-tool-"]')
+    expect(rows).to_have_count(PAGE)
+    enter(tab, "Search tools", "库存 STOCK_2")
+    expect(rows).to_have_count(11)
+    tab.click("Switch 11 off")
+    off = {f"shop.py/stock_{n}" for n in (2, *range(20, 30))}
+    eventually(lambda: settings.read().switched_off == off, 60)
+
+    for fact in ("对花生过敏", *(f"Fact {n}" for n in range(PAGE))):
+        memories.save(login_name(), fact)
+    tab.page.goto(f"{app.url}/memory")
+    tab.page.get_by_role("button", name="Next page").click()
+    expect(tab.button("Delete")).to_have_count(1)
+    tab.click("Delete")
+    tab.click("Delete for good")
+    expect(tab.button("Edit")).to_have_count(PAGE)
+    enter(tab, "Search memories", "fact 17")
+    expect(tab.button("Edit")).to_have_count(1)
 
 
 def test_a_download_survives_a_reload_and_a_failed_start_keeps_the_message(

@@ -1,7 +1,6 @@
 """A list that may be long: a box to search it, and one page of it at a time."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from math import ceil
 from typing import TypeVar
 
@@ -25,13 +24,8 @@ def has(words: list[str], *texts: str) -> bool:
     return all(word in whole for word in words)
 
 
-@contextmanager
-def paged(items: Sequence[Item], key: str) -> Iterator[Sequence[Item]]:
-    """Gives the items to draw, above the page numbers. A new `key` starts at the first page."""
-    place, pages = st.container(), ceil(len(items) / PAGE)
-    number = 1
-    if pages > 1:
-        st.session_state[key] = min(st.session_state.get(key, 1), pages)  # It may have shrunk.
-        number = st.pagination(pages, key=key)
-    with place:
-        yield items[(number - 1) * PAGE : number * PAGE]
+def page_of(items: Sequence[Item], key: str) -> Sequence[Item]:
+    """Draws the page numbers, and gives the chosen page. A new `key` starts at the first."""
+    pages = ceil(len(items) / PAGE)
+    number = st.pagination(pages, key=key) if pages > 1 else 1
+    return items[(number - 1) * PAGE : number * PAGE]

@@ -28,7 +28,8 @@ def _list(memories: list[MemoryRow]) -> None:
     if not (found := [memory for memory in memories if listing.has(words, memory.text)]):
         text.notice("No memory has those words.")
         return
-    with listing.paged(found, f"memories-{words}") as shown, st.container(border=True):
+    shown = listing.page_of(found, f"memories-{words}")
+    with st.container(border=True):
         for memory in shown:
             with st.container(key=f"entry-{memory.id}", gap="xxsmall"):
                 (_edit if st.session_state.get("memory") == memory.id else _show)(memory)

@@ -1,6 +1,7 @@
 """Every tool with its risk and policy, and the settings that tools depend on."""
 
 import json
+from collections.abc import Sequence
 from html import escape
 from itertools import groupby
 
@@ -46,18 +47,17 @@ def _tools() -> None:
         for source in sources:
             if source.error:
                 text.problem(f"{source.name}: {source.error}")
-    found, key = _found([source for source in sources if source.tools])
+    shown = _chosen([source for source in sources if source.tools])
     settings = home.settings.read()
-    with listing.paged(found, key) as shown:
-        for name, group in groupby(shown, lambda pair: pair[0].name):
-            st.subheader(text.label(name), anchor=False)
-            with st.container(border=True, gap="xsmall"):
-                for source, tool in group:
-                    _tool(source, tool, settings)
+    for name, group in groupby(shown, lambda pair: pair[0].name):
+        st.subheader(text.label(name), anchor=False)
+        with st.container(border=True, gap="xsmall"):
+            for source, tool in group:
+                _tool(source, tool, settings)
 
 
-def _found(sources: list[Source]) -> tuple[list[tuple[Source, Tool]], str]:
-    """The tools that the search and the chosen source leave, and a key for that choice."""
+def _chosen(sources: list[Source]) -> Sequence[tuple[Source, Tool]]:
+    """Draws the ways to narrow the list down, and gives one page of what they leave."""
     words, chosen = listing.search("Search tools"), None
     if len(sources) > 1:
         labels = {each.name: f"{text.label(each.name)} · {len(each.tools)}" for each in sources}
@@ -74,15 +74,16 @@ def _found(sources: list[Source]) -> tuple[list[tuple[Source, Tool]], str]:
         for tool in source.tools
         if chosen in (None, source.name) and listing.has(words, tool.name, tool.description)
     ]
-    keys = {key_of(*pair) for pair in found}
     if not found:
         text.notice("No tool has those words.")
-    elif words or chosen:
-        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-            text.caption(text.count(len(found), "tool"))
-            for label, on in (("Switch these on", True), ("Switch these off", False)):
-                st.button(label, on_click=session.action(_switch, keys, on), size="small")
-    return found, f"tools-{chosen}-{words}"
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        shown = listing.page_of(found, f"tools-{chosen}-{words}")
+        if found and (words or chosen):
+            keys = {key_of(*pair) for pair in found}
+            for state in ("on", "off"):
+                switch = session.action(_switch, keys, state == "on")
+                st.button(f"Switch {len(keys):,} {state}", on_click=switch, size="small")
+    return shown
 
 
 def _tool(source: Source, tool: Tool, settings: Settings) -> None:
