@@ -19,7 +19,7 @@ from agent import Agent, Model, StepglassError
 from agent.commands import Commands, login_name
 from storage import Store
 from ui import signin
-from ui.rules import CommandsUnderApproval, within_allowance
+from ui.rules import AgentUnderApproval, CommandsUnderApproval, within_allowance
 from ui.settings import ADMINS_ONLY, ModelChoice, Rules, SettingsFile, from_environment
 
 if TYPE_CHECKING:
@@ -137,12 +137,12 @@ class Home:
         """Slow the first time: it may download and start a model, and start MCP servers."""
         settings, rules = self.settings.read(), self.rules()
         tools, policy = self.toolbox.switched_on()
-        agent = Agent(
+        kind = AgentUnderApproval if rules.require_approval else Agent
+        agent = kind(
             self.model(self.choice(conversation), progress),
             tools,
             self.store,
             settings.max_steps,
-            approval="required" if rules.require_approval else None,
             policy=policy,
             instructions=settings.instructions,
             max_tokens=settings.max_tokens,

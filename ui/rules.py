@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from agent import Model, StepglassError
+from agent import Agent, Model, StepglassError
 from agent.commands import Commands
+from agent.events import ApprovalSet, Event
 from agent.limits import Limits
 from agent.models.failures import ModelError
-from agent.state import Run
+from agent.state import Conversation, Run
 
 
 class CommandsUnderApproval(Commands):
@@ -22,6 +23,13 @@ class CommandsUnderApproval(Commands):
         if always:
             raise StepglassError("An administrator requires approval of each call.")
         super().decide(*arguments, **named)
+
+
+class AgentUnderApproval(CommandsUnderApproval, Agent):
+    def _toggle(self, conversation: Conversation, on: bool | None) -> list[Event]:
+        """Whenever a run starts or resumes. It also withdraws an "Always" from before the rule."""
+        is_lax = conversation.always or not conversation.approval_on
+        return [ApprovalSet(True, self.user)] if is_lax else []
 
 
 def within_allowance(limits: Limits, check: Callable[[], None]) -> Limits:

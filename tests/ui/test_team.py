@@ -335,7 +335,9 @@ def test_an_always_from_before_the_rule_ends_with_it(home, team, endpoint):
     ada.resume(chat, run.id)
     settled(ada, chat)
     rule(home, require_approval=True)
-    assert settled(ada, ask(ada, chat=chat))[0].pending[0].arguments["path"] == "more.txt"
+    run = settled(ada, ask(ada, chat=chat))[0]
+    assert run.pending[0].arguments["path"] == "more.txt"
+    assert replay(home.store, run.id).divergences == []
 
 
 def test_a_run_ends_at_what_is_left_of_the_day(home, team, endpoint):
