@@ -113,7 +113,7 @@ class Player(Log):
             case Replied(problem="", review=False) if not any(
                 c.provider_id or c.problem for c in event.calls
             ):
-                return self._read(loop, event)
+                return self._reread(loop, event)
             case CallEnded() if not _is_refusal(run, event):
                 return None
             case Asked() | CallStarted() | CallEnded():
@@ -131,7 +131,7 @@ class Player(Log):
             self._loops[run.id] = key, loop
         return self._loops[run.id][1]
 
-    def _read(self, loop: Loop, reply: Replied) -> list[Event] | None:
+    def _reread(self, loop: Loop, reply: Replied) -> list[Event] | None:
         """A reply that came as text is read again."""
         if not reply.text or loop.model.protocol.name in ("native", "responses"):
             return None

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent.errors import NotFound
-from ui.cli.runs import open_home
+from ui.cli.opening import open_home
 from ui.cli.terminal import as_json, one_line, out, say
 
 if TYPE_CHECKING:
