@@ -207,7 +207,8 @@ class Run:
     def _account(self, event: Event) -> None:
         if event.copied and not self.started.copied:
             return  # A fork did not spend what it inherited.
-        if self.status == "running" and not isinstance(event, Resumed):
+        was_idle = isinstance(event, Resumed) and event.run == self.id
+        if self.status == "running" and not was_idle:
             self.seconds += max(0.0, event.at - (self._last_at or self.started.at))
         self._last_at = max(self._last_at, event.at)
         if usage := getattr(event, "usage", None):

@@ -18,7 +18,8 @@ def page_size(window: int | None, calls: int = 1) -> int:
 
 
 def as_text(observation: Observation) -> str:
-    data = observation.data
+    if (data := observation.data) is None and observation.message:
+        return observation.message
     body = data if isinstance(data, str) else msgspec.json.encode(data).decode()
     return f"{observation.message}\n{body}" if observation.message else body
 

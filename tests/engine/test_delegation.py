@@ -3,7 +3,8 @@ import threading
 import pytest
 
 from agent import Delta, tool
-from agent.events import Ended, Requested
+from agent.events import Ended, Noted, Replied, Requested, Resumed, Started, ToolCall
+from agent.state import Conversation
 from agent.tools.delegate import delegate
 from tests.conftest import eventually
 from tests.support.endpoint import SILENCE, Stream, call, calls, say
@@ -127,3 +128,16 @@ def test_they_catch_up_with_each_other_without_reading_the_store(
     assert [c.child.steps for c in run.calls.values()] == [
         c.child.steps for c in stored.calls.values()
     ]
+
+
+def test_a_runs_time_is_the_same_in_whatever_order_its_sub_agents_are_heard_of():
+    calls = [ToolCall("delegate", {}, id) for id in "ab"]
+    beginning = [
+        Started("Go", "ada", run="top", at=1),
+        Requested("m", "e", "native", "", 0, [], run="top", at=1),
+        Replied(calls=calls, run="top", at=2),
+        *(Started("Task", "ada", "top", id, run=id, at=2) for id in "ab"),
+    ]
+    later = [Resumed("ada", run="a", at=5), Noted("retry", "Again.", run="b", at=4)]
+    for events in (later, later[::-1]):
+        assert Conversation.of("c", beginning + events).run("top").seconds == 4

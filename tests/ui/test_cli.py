@@ -102,6 +102,7 @@ def test_a_wrong_key_keeps_the_message_for_a_retry(stepglass, endpoint, monkeypa
 
 def test_trouble_gets_one_sentence(stepglass, monkeypatch, tmp_path):
     assert stepglass("show", "nope") == (1, "", "There is no run nope.\n")
+    assert stepglass("show", "caf\udce9")[2] == "There is no run caf?.\n"
     (tmp_path / "file").touch()
     monkeypatch.setenv("STEPGLASS_HOME", str(tmp_path / "file" / "home"))
     assert "check that it is writable" in stepglass("ask", "Hi")[2]

@@ -38,6 +38,7 @@ def open_home() -> "Home":
 
 def whole_id(home: "Home", typed: str) -> str:
     """The id of the recent run or conversation that begins with `typed`; otherwise `typed`."""
+    typed = typed.encode(errors="replace").decode()  # A terminal can send bytes that are no text.
     if not SHORTEST_PREFIX <= len(typed) < len(new_id()):
         return typed
     ids = {id for run in home.store.runs(limit=RECENT) for id in (run.id, run.conversation)}
