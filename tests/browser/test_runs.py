@@ -155,3 +155,18 @@ def test_an_export_is_imported_to_be_read_but_not_run(app, visit):
     assert tab.query("run") != run.id
     for action in ("Approve", "Fork", "Replay", "Open chat"):
         expect(tab.button(action)).to_have_count(0)
+
+
+def test_back_leads_to_where_one_came_from(app, visit):
+    run = record(app, "There and back", say("Here."))
+    tab = visit(app, f"?conversation={run.conversation}")
+    tab.page.get_by_role("link", name="Details").click()
+    tab.sees("Step 1 of 1")
+    tab.page.go_back()
+    tab.sees("Here.", tab.chat)
+    tab.page.goto(f"{app.url}/runs?status=answered")
+    click_first_row(tab)
+    tab.sees("Step 1 of 1")
+    tab.page.go_back()
+    tab.sees("Click a row")
+    assert tab.page.url == f"{app.url}/runs?status=answered"

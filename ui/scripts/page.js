@@ -1,6 +1,15 @@
 // What our own HTML needs of the browser. Links and buttons go to ui/widgets/links.py.
 const FIELDS = '[class*="st-key-approval-"] :is(input, textarea), [data-testid="stChatInputTextArea"]'
 
+// Streamlit goes to another page in several moves, the query and then the path, and Back would stop
+// between them. So one click or key makes one entry in the history.
+let acted = false
+for (const kind of ["pointerdown", "keydown", "click"]) addEventListener(kind, () => (acted = true), true)
+history.pushState = (...entry) => {
+  History.prototype[acted ? "pushState" : "replaceState"].apply(history, entry)
+  acted = false
+}
+
 export default function ({ setTriggerValue }) {
   const find = (selector) => document.querySelector(selector)
   const onPhone = () => matchMedia("(max-width: 640px)").matches

@@ -78,6 +78,8 @@ def conversations(current: str | None) -> None:
                 st.button(":gray[Show more]", "more-chats", on_click=more, type="tertiary")
             if not rows:
                 text.caption("No title has those words." if words else "Your chats will be here.")
+            if words:
+                st.html(links.link(links.to("runs", q=words), "Search inside the chats", "sg-more"))
     session.show_dialog("Rename", "Rename the conversation", _rename)
     session.show_dialog("Delete", "Delete the conversation?", _delete)
 
