@@ -3,14 +3,15 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from oidc_provider_mock import run_server_in_thread
 from playwright.sync_api import expect
 
 from tests.browser.conftest import COMMANDS, PATIENCE, App
-from tests.browser.team import ADA, BOB, ROOT, USERS, set_up, sign_in
+from tests.browser.team import ADA, BOB, ROOT, at_the_provider, provider, set_up, sign_in
 from tests.browser.test_server import WEBSOCKET, get
 from tests.browser.viewing import downloaded, open_tab, table_rows
+from tests.conftest import eventually
 from tests.support.endpoint import call, say
+from ui.settings import SettingsFile
 
 
 class TeamApp(App):
@@ -39,8 +40,8 @@ class TeamApp(App):
 
 @pytest.fixture(scope="module")
 def issuer():
-    with run_server_in_thread(user_claims=USERS, require_nonce=True) as provider:
-        yield f"http://localhost:{provider.server_port}"
+    with provider() as url:
+        yield url
 
 
 @pytest.fixture(scope="module")
@@ -200,12 +201,17 @@ def test_a_second_person_approves_from_the_inbox(app, tab_of):
 
 
 def test_rules_are_set_by_an_administrator_only(app, tab_of):
-    root = tab_of(ROOT, "team")
+    app.settle(rules={"concurrent_runs": 5})
+    root, settings = tab_of(ROOT, "team"), SettingsFile(app.home / "settings.json")
     root.page.get_by_text("Require approval of risky calls").click()
     root.page.get_by_text("Forbid deleting conversations").click()
     root.page.get_by_label("Tokens a day, for each person").fill("1")
     root.click("Save the rules")
     root.sees("Saved.")
+    for runs in (3, None):
+        root.page.get_by_label("Runs at a time, for each person").fill(str(runs or ""))
+        root.click("Save the rules")
+        eventually(lambda runs=runs: settings.read().rules.concurrent_runs == runs, PATIENCE)
     tab = tab_of(ROOT)
     expect(tab.page.get_by_label("Ask before risky calls").first).to_be_disabled()
     app.endpoint.script(say("Once."))
@@ -213,12 +219,24 @@ def test_rules_are_set_by_an_administrator_only(app, tab_of):
     tab.sees("Once.")
     tab.ask("Second")
     tab.sees("Edit the message")
-    tab.page.get_by_test_id("stMenuButton").get_by_role("button").click()
-    expect(tab.page.get_by_role("menuitem")).to_have_text(["Rename"])
+    expect(tab.sidebar.get_by_role("button", name="Rename")).to_have_count(1)
+    expect(tab.sidebar.get_by_role("button", name="Delete")).to_have_count(0)
     app.reset(admins=[ADA], members=[ROOT])
     root.click("Save the rules")
     root.sees("What shall we work on?")
     assert app.home.joinpath("settings.json").read_text() == "{}"
+
+
+def test_a_shared_link_opens_its_run_after_signing_in(app, browser, adas):
+    link = f"run?run={adas.run}"
+    with browser.new_context() as context:
+        context.set_default_timeout(PATIENCE * 1000)
+        page = at_the_provider(context, app, link)
+        page.get_by_role("button", name="Deny").click()
+        expect(page.get_by_text("The last sign-in did not finish")).to_be_visible()
+        assert page.url == f"{app.url}/{link}"
+        sign_in(context, app, ROOT, link)
+        expect(context.pages[-1].locator(".sg-title").first).to_contain_text("Zebra plans")
 
 
 def test_signing_out_ends_the_visit(app, browser):
@@ -230,3 +248,4 @@ def test_signing_out_ends_the_visit(app, browser):
         page.wait_for_url("**/end_session*")
         page.goto(app.url)
         expect(page.get_by_text("Sign in to Stepglass")).to_be_visible()
+        expect(page.get_by_text("did not finish")).to_have_count(0)

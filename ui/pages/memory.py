@@ -9,7 +9,7 @@ from agent import StepglassError
 from agent.tools.memory import LONGEST_MEMORY
 from storage.tables import MemoryRow
 from ui import session, text
-from ui.pages import listing
+from ui.pages import controls
 
 
 def page() -> None:
@@ -24,11 +24,11 @@ def page() -> None:
 
 
 def _list(memories: list[MemoryRow]) -> None:
-    words = listing.search("Search memories")
-    if not (found := [memory for memory in memories if listing.has(words, memory.text)]):
+    words = controls.search("Search memories")
+    if not (found := [memory for memory in memories if controls.has(words, memory.text)]):
         text.notice("No memory has those words.")
         return
-    shown = listing.page_of(found, f"memories-{words}")
+    shown = controls.page_of(found, f"memories-{words}")
     with st.container(border=True):
         for memory in shown:
             with st.container(key=f"entry-{memory.id}", gap="xxsmall"):

@@ -1,10 +1,9 @@
 """With sign-in: a person's own account, and the rules that administrators set for everyone."""
 
-from functools import partial
-
 import streamlit as st
 
 from ui import detour, session, signin, text
+from ui.pages.controls import optional
 from ui.settings import Rules
 
 UNFINISHED = (
@@ -62,7 +61,6 @@ def _allowance(rules: Rules, used: int) -> None:
 def _rules() -> None:
     file = session.home().settings
     saved = file.read().rules
-    limit = partial(st.number_input, min_value=1, placeholder="No limit")
     with st.form("rules"), session.reporting():
         approval = st.toggle("Require approval of risky calls", saved.require_approval, "require")
         text.caption(
@@ -72,9 +70,9 @@ def _rules() -> None:
         keep = st.toggle("Forbid deleting conversations", saved.forbid_deleting, "forbid")
         left, right = st.columns(2)
         with left:
-            runs = limit("Runs at a time, for each person", value=saved.concurrent_runs, key="runs")
+            runs = optional("Runs at a time, for each person", saved.concurrent_runs, 1, "at-once")
         with right:
-            tokens = limit("Tokens a day, for each person", value=saved.daily_tokens, key="daily")
+            tokens = optional("Tokens a day, for each person", saved.daily_tokens, 1, "daily")
         if st.form_submit_button("Save the rules", type="primary"):
             with file.change() as settings:
                 settings.rules = Rules(approval, keep, runs, tokens)

@@ -12,7 +12,7 @@ from agent.tools import mcp
 from agent.tools.mcp.config import EXAMPLE
 from agent.tools.plugins import Source
 from ui import session, text
-from ui.pages import listing
+from ui.pages import controls
 from ui.settings import Settings, write_privately
 from ui.toolbox import key_of
 
@@ -58,7 +58,7 @@ def _tools() -> None:
 
 def _chosen(sources: list[Source]) -> Sequence[tuple[Source, Tool]]:
     """Draws the ways to narrow the list down, and gives one page of what they leave."""
-    words, chosen = listing.search("Search tools"), None
+    words, chosen = controls.search("Search tools"), None
     if len(sources) > 1:
         labels = {each.name: f"{text.label(each.name)} · {len(each.tools)}" for each in sources}
         chosen = st.pills(
@@ -72,12 +72,12 @@ def _chosen(sources: list[Source]) -> Sequence[tuple[Source, Tool]]:
         (source, tool)
         for source in sources
         for tool in source.tools
-        if chosen in (None, source.name) and listing.has(words, tool.name, tool.description)
+        if chosen in (None, source.name) and controls.has(words, tool.name, tool.description)
     ]
     if not found:
         text.notice("No tool has those words.")
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        shown = listing.page_of(found, f"tools-{chosen}-{words}")
+        shown = controls.page_of(found, f"tools-{chosen}-{words}")
         if found and (words or chosen):
             keys = {key_of(*pair) for pair in found}
             for state in ("on", "off"):

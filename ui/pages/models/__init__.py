@@ -7,11 +7,10 @@ import streamlit as st
 from agent import Model, StepglassError
 from agent.events import Usage
 from ui import session, text
+from ui.pages.controls import optional
 from ui.pages.models import forms
 from ui.settings import BUILT_IN, ModelChoice, from_environment
 from ui.widgets.live import Live, activity
-
-NONE = "No limit"
 
 
 def welcome() -> None:
@@ -119,11 +118,12 @@ def _behaviour() -> None:
         text.caption("A run pauses when it reaches a limit, and you can let it continue.")
         a, b, c, d = st.columns(4)
         steps = a.number_input("Steps", 1, value=saved.max_steps, key="steps")
-        tokens = b.number_input("Tokens", 0, None, saved.max_tokens, key="tokens", placeholder=NONE)
-        cost = c.number_input("US dollars", 0.0, None, saved.max_cost, key="cost", placeholder=NONE)
-        seconds = d.number_input(
-            "Seconds", 0.0, None, saved.max_seconds, 10.0, "%g", key="seconds", placeholder=NONE
-        )
+        with b:
+            tokens = optional("Tokens", saved.max_tokens, 0, "tokens")
+        with c:
+            cost = optional("US dollars", saved.max_cost, 0.0, "cost")
+        with d:
+            seconds = optional("Seconds", saved.max_seconds, 0.0, "seconds")
         if st.form_submit_button("Save", type="primary"):
             if cost:
                 _require_prices()

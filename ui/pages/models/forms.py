@@ -12,6 +12,7 @@ from agent.models import local
 from agent.models.model import PROTOCOLS, clean_url
 from agent.models.providers import PROVIDERS, is_hosted
 from ui import session, text
+from ui.pages.controls import optional
 from ui.settings import BUILT_IN, ModelChoice
 
 OTHER = "Another URL"
@@ -134,21 +135,19 @@ def _details(choice: ModelChoice, is_saved: bool) -> ModelChoice:
         protocol = st.selectbox(
             "Protocol", protocols, protocols.index(choice.protocol), key=f"protocol-{of}"
         )
-        window = st.number_input(
+        window = optional(
             "Context window in tokens",
-            min(choice.context_window or SMALLEST_WINDOW, SMALLEST_WINDOW),
-            value=choice.context_window,
-            key=f"window-{of}",
-            placeholder="Unknown",
+            choice.context_window,
+            SMALLEST_WINDOW,
+            f"window-{of}",
+            "Unknown",
         )
-        prices = zip(st.columns(2), ("Input", "Output"), choice.prices or (None, None), strict=True)
-        read, written = (
-            place.number_input(f"{side} price", 0.0, None, price, format="%g", key=f"{side}-{of}")
-            for place, side, price in prices
-        )
-        text.caption(
-            "US dollars per million tokens, for a limit in dollars. Empty: the list price."
-        )
+        (read, written), (left, right) = choice.prices or (None, None), st.columns(2)
+        with left:
+            read = optional("Input price", read, 0.0, f"input-{of}", "List price")
+        with right:
+            written = optional("Output price", written, 0.0, f"output-{of}", "List price")
+        text.caption("US dollars per million tokens. Only a limit in dollars uses them.")
     if (read is None) != (written is None):
         text.notice("Prices count only when both are given.", "warning")
     given = None if read is None or written is None else (read, written)
