@@ -30,7 +30,7 @@ def install(group: str) -> None:
     if not shutil.which("pip", path=PROGRAMS):
         step("Python's venv module is needed.", sys.executable, "-m", "venv", str(ENVIRONMENT))
     packages = tomllib.loads(project)["dependency-groups"].get(group, [])
-    pip = (PYTHON, "-m", "pip", "install", "--quiet", "--no-compile")
+    pip = (PYTHON, "-m", "pip", "install", "--quiet")
     step("The install failed; see above.", *pip, "--editable", str(ROOT), *packages)
     if group == "test" and not shutil.which("chromium"):
         subprocess.run([PYTHON, "-m", "playwright", "install", "chromium"], check=False)

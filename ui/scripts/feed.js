@@ -1,5 +1,5 @@
 // The tab's end of ui/feed.py.
-export default function ({ data: token, setTriggerValue }) {
+export default function ({ data: { token }, setTriggerValue }) {
   let socket, timer, slots = {}
 
   // Paragraphs that are complete stay as they are, so that they can be selected meanwhile.

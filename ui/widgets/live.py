@@ -47,7 +47,9 @@ class Live:
 
         @st.fragment  # News then waits for a script that is at work, and does not end it.
         def listen() -> None:
-            script("feed")(key="feed-script", data=feed.token, on_stale_change=lambda: None)
+            script("feed")(
+                key="feed-script", data={"token": feed.token}, on_stale_change=lambda: None
+            )
             if self._stale and not drawing:
                 # News can bring the URL that the browser had before this page changed it.
                 if st.query_params.to_dict() != query:
