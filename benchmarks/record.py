@@ -22,7 +22,6 @@ import psutil
 
 from benchmarks.history import ABSENT, CHINESE, COMMON, MODELS, RARE, fill
 from storage import Filter, Store
-from storage.verify import verify
 from ui.export import export, export_calls
 from ui.home import Home
 
@@ -41,7 +40,7 @@ LISTS = {
     "common word, weeks ago": Filter(COMMON, until=date.today() - timedelta(days=20)),
 }
 JOBS: dict[str, Callable[[Home, str], object]] = {
-    "verify": lambda home, id: verify(home.store).ok or sys.exit("It does not verify."),
+    "verify": lambda home, id: home.store.verify().ok or sys.exit("It does not verify."),
     "export as JSON": lambda home, id: _drain(export(home, id, "json")),
     "export as HTML": lambda home, id: _drain(export(home, id, "html")),
     "export the call log": lambda home, id: _drain(export_calls(home)),

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -13,6 +13,7 @@ from agent.state import Conversation, Run
 from storage import allowance, deletion
 from storage.access import View
 from storage.chain import Chain
+from storage.commits import Commits
 from storage.databases.database import Sql, open_database
 from storage.memories import Memories
 from storage.queries import Queries
@@ -35,6 +36,7 @@ class Store(Queries):
     def __init__(self, url: str | Path, home: Path | None = None) -> None:
         super().__init__(open_database(url, home))
         self.memories = Memories(self.database)
+        self._commits = Commits(self.database)
         self._thread = threading.local()  # `entering`: a run that it owns and has yet to write to
 
     def seen_by(self, user: str, admin: bool = False) -> "Store":
@@ -65,10 +67,10 @@ class Store(Queries):
         return self.database.snapshot()
 
     def append(self, state: Conversation, new: Sequence[Event]) -> None:
-        chain = self.chain  # Loading it takes a transaction of its own.
         self._thread.entering = ""
-        with self.database.transaction(synced=any(map(_must_reach_disk, new))) as sql:
-            self._write(Tail.of(sql, chain, state.id), state, new)
+        # The chain is loaded first, since that takes a transaction of its own.
+        write = partial(self._write, self.chain, state, new)
+        self._commits.make(write, synced=any(map(_must_reach_disk, new)))
 
     def delete(self, conversation: str, by: str) -> None:
         """Removes a conversation's content. Its calls stay in the log, without their arguments."""
@@ -102,7 +104,8 @@ class Store(Queries):
 
         return check(self.database, checkpoint)
 
-    def _write(self, tail: Tail, state: Conversation, new: Sequence[Event]) -> None:
+    def _write(self, chain: Chain, state: Conversation, new: Sequence[Event], sql: Sql) -> None:
+        tail = Tail.of(sql, chain, state.id)  # Asking the database shows whether it is still there.
         touched = {run.id: run for e in new if e.run for run in state.run(e.run).lineage}
         if any(map(self.database.has_lost, touched)) and not _is_by_a_person(new[-1]):
             raise StoreError(
@@ -115,7 +118,7 @@ class Store(Queries):
         tail.add(new)
         tail.save_runs(state, touched.values(), new)
         tail.seal(state, new[-1])
-        tail.sql.executemany(SAVE_CALL, changed_call_rows(state, new))
+        sql.executemany(SAVE_CALL, changed_call_rows(state, new))
 
     def _events(self, query: str, **values: str) -> list[Event]:
         try:

@@ -12,7 +12,10 @@ from storage import Store
 from tests.support import postgres
 from tests.support.endpoint import Endpoint
 
-ON_BOTH = {"access", "approval", "backup", "crashes", "replicas", "search", "store", "verify"}
+ON_BOTH = {
+    *("access", "approval", "backup", "commits", "crashes"),
+    *("replicas", "search", "store", "verify"),
+}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -64,6 +64,7 @@ class Postgres(Database):
             max_overflow=0,
             pool_timeout=BUSY_TIMEOUT,
             pool_pre_ping=True,
+            pool_reset_on_return=None,  # On a lost connection, a reset would log a traceback.
             use_native_hstore=False,
         )
         self._writing = threading.Lock()

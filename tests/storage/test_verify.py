@@ -16,7 +16,6 @@ from benchmarks.history import fill
 from storage import Filter, Store
 from storage.search import fulltext, passages
 from storage.tables import Row
-from storage.verify import verify
 from tests.storage.test_search import ask
 from tests.storage.test_store import on_disk, sql
 from tests.support.endpoint import call, say
@@ -45,7 +44,7 @@ def history(make_agent, endpoint, store):
     runs.append(run := agent.run("Wait"))
     store.indexer.catch_up()
     agent.decide(run.id, run.pending[0].id)  # The index is now behind on this run.
-    assert verify(store).problems == []
+    assert store.verify().problems == []
     return [run.conversation for run in runs]
 
 
@@ -74,7 +73,7 @@ def tampered(store, history, tmp_path):
         try:
             for statement in statements:
                 sql(store, statement)
-            report = verify(store)
+            report = store.verify()
         finally:
             undo()
         assert (report.checkpoint is None) == bool(report.problems)
@@ -187,11 +186,11 @@ def test_tokens_that_were_given_back_are_found_whatever_follows(agent, endpoint,
     id = agent.run("1").conversation
     sql(store, f"UPDATE conversations SET {change}")
     assert store.tokens_today("ada") == 0
-    assert "token count was altered" in str(verify(store).problems)
+    assert "token count was altered" in str(store.verify().problems)
     agent.run("2", id)
-    assert not verify(store).ok
+    assert not store.verify().ok
     store.delete(id, by="ada")
-    assert not verify(store).ok
+    assert not store.verify().ok
 
 
 def test_writing_on_does_not_cover_up_a_cut(agent, endpoint, store):
@@ -203,13 +202,13 @@ def test_writing_on_does_not_cover_up_a_cut(agent, endpoint, store):
         agent.run("3", id)
     sql(store, "UPDATE conversations SET length = 5")
     agent.run("3", id)
-    assert "cut off" in str(verify(store).problems[0])
+    assert "cut off" in str(store.verify().problems[0])
 
 
 def test_deleting_does_not_vouch_for_an_edit(store, history):
     sql(store, f"UPDATE events SET body = 'x' WHERE conversation = '{history[0]}' AND number = 7")
     store.delete(history[0], by="eve")
-    assert [problem.conversation for problem in verify(store).problems] == [history[0]]
+    assert [problem.conversation for problem in store.verify().problems] == [history[0]]
 
 
 def test_deletion_leaves_nothing_in_the_index(store, monkeypatch, sqlite_only):
@@ -224,31 +223,31 @@ def test_deletion_leaves_nothing_in_the_index(store, monkeypatch, sqlite_only):
     store.delete(hit.run.conversation, by="ada")
     assert not any(text in on_disk(store) for text in (around, "私密".encode(), b"private"))
     assert not any(term in page for (page,) in sql(store, pages))
-    assert verify(store).ok
+    assert store.verify().ok
 
 
 def test_a_checkpoint_outlasts_activity_and_deletion(agent, endpoint, store, history):
     checkpoints = []
     for id in (history[0], *history[2:]):
-        checkpoints.append(verify(store).checkpoint)
+        checkpoints.append(store.verify().checkpoint)
         agent.rename(id, "Renamed")
         store.delete(id, by="ada")
-        assert all(verify(store, f" {checkpoint.upper()}\n").ok for checkpoint in checkpoints)
+        assert all(store.verify(f" {checkpoint.upper()}\n").ok for checkpoint in checkpoints)
     with pytest.raises(StepglassError, match="not a checkpoint"):
-        verify(store, checkpoints[0][:-1])
+        store.verify(checkpoints[0][:-1])
 
 
 def test_a_checkpoint_reveals_a_rollback(agent, store, history, tmp_path):
     roll_back = keep(store, tmp_path)
     agent.rename(history[0], "First")
-    checkpoint = verify(store).checkpoint
+    checkpoint = store.verify().checkpoint
     roll_back()
-    assert verify(store).ok
-    assert "rolled back" in str(verify(store, checkpoint).problems[0])
+    assert store.verify().ok
+    assert "rolled back" in str(store.verify(checkpoint).problems[0])
     agent.rename(history[0], "Second")
-    assert not verify(store, checkpoint).ok
+    assert not store.verify(checkpoint).ok
     store.delete(history[0], by="eve")
-    assert (verify(store).ok, verify(store, checkpoint).ok) == (True, False)
+    assert (store.verify().ok, store.verify(checkpoint).ok) == (True, False)
 
 
 def test_one_conversation_rolled_back_leaves_a_gap(agent, store, history, tampered):
@@ -275,14 +274,14 @@ def test_a_lost_key_is_named_and_never_replaced(
     if key:
         path.write_text(key)
     reopened = Store(database_url, path.parent)
-    [problem] = verify(reopened).problems
+    [problem] = reopened.verify().problems
     assert sentence in problem.message
     assert len(reopened.search(Filter("北京"))) == 1
     with pytest.raises(StoreError, match=sentence):
         make_agent(store=reopened).run("Hi")
     assert path.exists() == bool(key)
     shutil.move(path.with_name("kept"), path)
-    assert verify(reopened).ok
+    assert reopened.verify().ok
 
 
 def test_it_passes_while_others_write_search_and_delete(store, database_url):
@@ -296,8 +295,8 @@ def test_it_passes_while_others_write_search_and_delete(store, database_url):
     thread = threading.Thread(target=work)
     thread.start()
     while thread.is_alive():
-        assert verify(store).problems == []
-    assert verify(store).conversations == 40
+        assert store.verify().problems == []
+    assert store.verify().conversations == 40
 
 
 def test_the_documented_sql_and_recipe(store, history):
@@ -315,7 +314,7 @@ def test_the_documented_sql_and_recipe(store, history):
     )
     lines = "".join(f"{id} {position} {hash[:16]}\n" for id, position, hash in lasts)
     digest = hashlib.sha256(lines.encode()).hexdigest()
-    assert verify(store).checkpoint == f"{max(row[1] for row in lasts)}-{digest[:24]}"
+    assert store.verify().checkpoint == f"{max(row[1] for row in lasts)}-{digest[:24]}"
 
 
 def test_the_command(capsys):
