@@ -15,10 +15,10 @@ from storage.databases.database import Sql
 from storage.memories import Memories
 from storage.queries import Queries
 from storage.tables import MemoryRow
+from storage.verify import Report
 
 if TYPE_CHECKING:
     from storage.store import Store
-    from storage.verify import Report
 
 # `Queries` narrows these down to one owner's rows.
 LISTS = frozenset(
@@ -85,7 +85,7 @@ class View:
     def is_owned(self, run: str) -> bool:
         return self._store.is_owned(run) and (self._admin or not self._is_foreign(run))
 
-    def verify(self, checkpoint: str | None = None) -> "Report":
+    def verify(self, checkpoint: str | None = None) -> Report:
         if not self._admin:
             raise Forbidden("Only an administrator can verify the record.")
         return self._store.verify(checkpoint)

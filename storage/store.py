@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from agent.errors import NotFound, StoreError
 from agent.events import ApprovalSet, CallEnded, CallStarted, Decided, Deleted, Ended, Event
@@ -19,10 +19,8 @@ from storage.memories import Memories
 from storage.queries import Queries
 from storage.rows import changed_call_rows, decode
 from storage.search import indexing
+from storage.verify import Report, check
 from storage.writing import SAVE_CALL, Tail
-
-if TYPE_CHECKING:
-    from storage.verify import Report
 
 EVENTS = "SELECT number, body FROM events WHERE conversation = :id ORDER BY number"
 
@@ -99,9 +97,7 @@ class Store(Queries):
         """Since midnight UTC, in conversations that are deleted too."""
         return allowance.tokens_today(self.database, user)
 
-    def verify(self, checkpoint: str | None = None) -> "Report":
-        from storage.verify import check
-
+    def verify(self, checkpoint: str | None = None) -> Report:
         return check(self.database, checkpoint)
 
     def _write(self, chain: Chain, state: Conversation, new: Sequence[Event], sql: Sql) -> None:

@@ -40,10 +40,10 @@ class Sqlite(Database):
         self.path = url.absolute() if isinstance(url, Path) else _path(url)
         self._writing = threading.Lock()  # Queueing here is faster than SQLite's sleeps.
         self._synced: bool | None = None  # what the writer is set to
-        self.key_file = self.beside("key")
+        self.key_file = Path(f"{self.path}-key")
         with self.errors():
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._locks = self.beside("locks")
+            self._locks = Path(f"{self.path}-locks")
             self._locks.mkdir(mode=0o700, exist_ok=True)
             if not self.path.exists():
                 self.path.touch(mode=0o600)  # SQLite gives its other files the same mode.
@@ -56,9 +56,6 @@ class Sqlite(Database):
             with self.lock("schema"):
                 migrate(self.engine)
                 self._writer = self.engine.raw_connection()
-
-    def beside(self, suffix: str) -> Path:
-        return self.path.with_name(f"{self.path.name}-{suffix}")
 
     def fetch(self, sql: str, **values: Any) -> list[Any]:
         with self.errors(), closing(self.engine.raw_connection()) as connection:

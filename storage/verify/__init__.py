@@ -6,14 +6,13 @@ It reads one snapshot and holds one run at a time. docs/audit.md has the recipe 
 from agent.errors import StoreError
 from storage.chain import NO_SEAL, STORE_ROW, Chain
 from storage.databases.database import Database, Sql
-from storage.store import Store
 from storage.verify.checkpoint import Checkpoint
 from storage.verify.derived import Derived
 from storage.verify.links import check_links
 from storage.verify.report import Problem, Report
 from storage.writing import LAST_POSITION
 
-__all__ = ["Problem", "Report", "verify"]
+__all__ = ["Problem", "Report", "check"]
 
 CONVERSATIONS = """SELECT id FROM conversations UNION SELECT conversation FROM events
     UNION SELECT conversation FROM erased ORDER BY 1"""
@@ -21,12 +20,8 @@ POSITIONS = """SELECT position, conversation FROM events
     UNION ALL SELECT position, conversation FROM erased ORDER BY 1"""
 
 
-def verify(store: Store, checkpoint: str | None = None) -> Report:
-    """With the `checkpoint` of an earlier report, also checks that nothing it saw was undone."""
-    return store.verify(checkpoint)
-
-
 def check(database: Database, checkpoint: str | None = None) -> Report:
+    """With the `checkpoint` of an earlier report, also checks that nothing it saw was undone."""
     earlier = None if checkpoint is None else Checkpoint.parse(checkpoint)
     report = Report()
     try:

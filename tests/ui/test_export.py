@@ -15,7 +15,6 @@ from agent.events import Imported, Requested
 from agent.masking import MASK
 from agent.tools.delegate import delegate
 from storage import Filter
-from storage.verify import verify
 from tests.storage.test_store import on_disk, sql
 from tests.support.endpoint import call, calls, say
 from ui.cli import main
@@ -85,7 +84,7 @@ def test_a_run_stands_alone_with_its_exact_requests(home, elsewhere, runs, endpo
     again = import_export(elsewhere, exported(elsewhere, row.id))
     assert requests(elsewhere.store, again) == endpoint.bodies[1:5]
     assert len(elsewhere.store.search(Filter("北京"))) == 2
-    assert verify(elsewhere.store).problems == []
+    assert elsewhere.store.verify().problems == []
 
 
 def test_an_imported_call_never_runs(home, store, runs, make_agent, endpoint, sent):
@@ -105,7 +104,7 @@ def test_an_imported_call_never_runs(home, store, runs, make_agent, endpoint, se
             agent.fork(run.id)
     with pytest.raises(StepglassError, match="only be read"):
         agent.run("Go on", id)
-    assert (sent, store.run(runs[2].id).pending, verify(store).ok) == ([], [pending], True)
+    assert (sent, store.run(runs[2].id).pending, store.verify().ok) == ([], [pending], True)
     store.delete(id, by="ada")  # Whatever is left gets replayed, which an import cannot be.
 
 
@@ -168,7 +167,7 @@ def test_a_mangled_file_is_refused_or_harmless(home, elsewhere, runs, data):
         assert not run.open_calls
     assert exported(elsewhere, id, "html")
     assert elsewhere.store.search(Filter(tool="delegate"))
-    assert (elsewhere.store.tool_calls(), verify(elsewhere.store).problems) == ([], [])
+    assert (elsewhere.store.tool_calls(), elsewhere.store.verify().problems) == ([], [])
     elsewhere.store.delete(id, by="ada")
 
 

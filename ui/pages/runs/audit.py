@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from storage.verify import Report, verify
+from storage.verify import Report
 from ui import session, text
 from ui.export import import_export
 
@@ -24,7 +24,7 @@ def _verify() -> None:
         wanted = st.form_submit_button("Verify", type="primary", icon=":material/verified_user:")
     if wanted:
         with st.spinner("Checking every record"):
-            report = verify(session.home().store, earlier or None)
+            report = session.home().store.verify(earlier or None)
         _findings(report, bool(earlier))
 
 
