@@ -20,7 +20,7 @@ from agent.attachments import MAX_BYTES
 from agent.attachments.formats import MB
 from ui import app, feed, session, signin, text
 from ui.guard import Guard, Transfers, is_loopback
-from ui.worker import sentence
+from ui.jobs import sentence
 
 
 def serve(host: str = "127.0.0.1", port: int = 8501) -> None:

@@ -70,6 +70,12 @@ def go(page: str = "", **query: str) -> None:
     st.session_state["destination"] = (page, query)
 
 
+def resume(conversation: str, run: str) -> None:
+    """Lets a run go on, and opens its chat."""
+    worker().resume(conversation, run)
+    go(conversation=conversation)
+
+
 def keep(key: str, value: object) -> None:
     """A callback that sets one value of the tab's state."""
     st.session_state[key] = value

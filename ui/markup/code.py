@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
-from pygments.token import Token, _TokenType
+from pygments.token import Token
 
 from ui.markup import icon, safe
 
@@ -58,5 +58,6 @@ def _lexer(language: str) -> Lexer:
 
 
 @cache
-def _style(kind: _TokenType) -> str:
-    return next((style for family, style in STYLES.items() if kind in family), "")
+def _style(kind: tuple[str, ...]) -> str:
+    styles = (style for family, style in STYLES.items() if kind[: len(family)] == family)
+    return next(styles, "")

@@ -13,6 +13,8 @@ from agent import NotFound
 from agent.evals import Report, Result, Task, reports
 from agent.evals.tasks import EXAMPLE
 from ui import session, text
+from ui.markup import shortened
+from ui.widgets.live import Live
 from ui.widgets.tasks import how_to_run, saved_tasks
 
 PAGE = 20
@@ -21,6 +23,7 @@ Item = TypeVar("Item")
 
 
 def page() -> None:
+    live = Live(partial(_sizes, session.home().evals))
     with st.container(key="narrow"):
         text.title("Evals")
         results, saved = st.tabs(["Results", "Saved tasks"], key="evals-tab")
@@ -28,11 +31,11 @@ def page() -> None:
             _results()
         with saved, session.reporting():
             _saved()
+    live.watch()
 
 
 def _results() -> None:
     folder = session.home().evals
-    _follow(folder)
     if not (found := [report for report in reports(folder) if report.results]):
         text.notice("No eval has been run yet.")
         text.caption("An eval scores the agent on your tasks. Write them in a file, one to a line:")
@@ -56,22 +59,11 @@ def _results() -> None:
     return None
 
 
-def _follow(folder: Path) -> None:
+def _sizes(folder: Path) -> object:
     """An eval runs in another process, which only its file tells of."""
-
-    def sizes() -> object:
-        with suppress(FileNotFoundError):
-            return {path: path.stat().st_size for path in folder.glob("*.jsonl")}
-        return None
-
-    drawn = sizes()
-
-    @st.fragment(run_every=2)
-    def look() -> None:
-        if sizes() != drawn:
-            st.rerun()
-
-    look()
+    with suppress(FileNotFoundError):
+        return {path: path.stat().st_size for path in folder.glob("*.jsonl")}
+    return None
 
 
 def _short(file: str) -> str:
@@ -100,9 +92,9 @@ def _failure(result: Result) -> None:
         run = session.home().store.run(result.run)
     except NotFound:
         return text.caption(f"The conversation of this task ({result.id}) has been deleted.")
-    text.plain(_clipped(run.message))
+    text.plain(shortened(run.message, LONGEST))
     if run.answer:
-        text.caption(f"Answered: {_clipped(run.answer)}")
+        text.caption(f"Answered: {shortened(run.answer, LONGEST)}")
     text.notice(" ".join(result.faults), "warning")
     go = partial(session.go, "run", run=run.id)
     icon = ":material/account_tree:"
@@ -134,8 +126,8 @@ def _saved() -> None:
     how_to_run()
     for number, task in _paged(list(enumerate(tasks))[::-1], "tasks"):
         with st.container(border=True, gap="xsmall"):
-            text.plain(_clipped(task.question))
-            text.caption("\n".join(map(_clipped, _terms(task))))
+            text.plain(shortened(task.question, LONGEST))
+            text.caption("\n".join(shortened(term, LONGEST) for term in _terms(task)))
             key = f"task-{number}-{task.id}"
             with st.popover("Delete", icon=":material/delete:", size="small", key=f"ask-{key}"):
                 delete = session.action(saved_tasks().delete, task)
@@ -152,10 +144,6 @@ def _terms(task: Task) -> list[str]:
         "Files": [Path(file).name for file in task.attachments],
     }
     return [f"{name}: {' · '.join(items)}" for name, items in terms.items() if items]
-
-
-def _clipped(words: str) -> str:
-    return words[:LONGEST] + "…" * (len(words) > LONGEST)
 
 
 def _paged(items: Sequence[Item], name: str) -> Iterator[Item]:

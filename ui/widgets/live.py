@@ -12,8 +12,8 @@ import streamlit as st
 from agent import StepglassError
 from ui import session, text
 from ui.feed import Feed
+from ui.jobs import Job
 from ui.widgets.scripts import script
-from ui.worker import Job
 
 
 class Live:

@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from agent.events import Decided, Noted, Trimmed
+from agent.events import Decided, Noted, Replied, Trimmed, Usage
 from agent.masking import carries_mask
 from agent.state import Call, Run, Step
 from ui import session, text
@@ -132,19 +132,11 @@ def _entry(label: str, icon: str, key: str, is_open: bool, body: Callable[[], No
 
 
 def _step(step: Step, key: str, is_open: bool) -> None:
-    reply, usage = step.reply, step.reply.usage
+    reply = step.reply
 
     def body() -> None:
-        for said in filter(None, dict.fromkeys([reply.thought, reply.aside])):
-            text.plain(said)
-        if reply.problem:
-            text.notice(reply.problem, "info" if reply.draft else "warning")
-            values.clipped(reply.draft or reply.text, key)
-        if carries_mask([reply.thought, reply.answer]):
-            _masked()
-        cached = f" ({usage.cached:,} cached)" if usage.cached else ""
-        tokens = f"{'about ' * usage.estimated}{usage.input:,} tokens in{cached}"
-        text.caption(f"{tokens}, {usage.output:,} out · {step.request.protocol} protocol")
+        words(reply, key)
+        text.caption(f"{tokens(reply.usage)} · {step.request.protocol} protocol")
 
     name, icon = ("Answer", "chat_bubble") if reply.answer else ("Thought", "psychology")
     if reply.problem:
@@ -155,16 +147,33 @@ def _step(step: Step, key: str, is_open: bool) -> None:
     _entry(f"{name} :gray[· {text.duration(step.seconds)}]", icon, key, is_open and has_words, body)
 
 
-def _notes(notes: list[Noted | Trimmed], key: str) -> None:
-    def body(note: Noted | Trimmed, key: str) -> None:
-        text.caption(note.message)
-        if quoted := note.summary if isinstance(note, Trimmed) else note.text:
-            values.clipped(quoted, key)
+def words(reply: Replied, key: str) -> None:
+    """What the model said beside its calls or its answer."""
+    for said in filter(None, dict.fromkeys([reply.thought, reply.aside])):
+        text.plain(said)
+    if reply.problem:
+        text.notice(reply.problem, "info" if reply.draft else "warning")
+        values.clipped(reply.draft or reply.text, key)
+    if carries_mask([reply.thought, reply.answer]):
+        _masked()
 
+
+def tokens(usage: Usage) -> str:
+    cached = f" ({usage.cached:,} cached)" if usage.cached else ""
+    return f"{'about ' * usage.estimated}{usage.input:,} tokens in{cached}, {usage.output:,} out"
+
+
+def note_body(note: Noted | Trimmed, key: str) -> None:
+    text.notice(note.message)
+    if quoted := note.summary if isinstance(note, Trimmed) else note.text:
+        values.clipped(quoted, key)
+
+
+def _notes(notes: list[Noted | Trimmed], key: str) -> None:
     for number, note in enumerate(notes):
         name, icon = NOTES[note.topic] if isinstance(note, Noted) else ("Trimmed", "compress")
         own = f"{key}-note-{number}"
-        _entry(name, icon, own, True, partial(body, note, own))
+        _entry(name, icon, own, True, partial(note_body, note, own))
 
 
 def call_label(call: Call) -> str:

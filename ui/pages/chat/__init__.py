@@ -10,11 +10,12 @@ from agent import StepglassError
 from agent.errors import Busy, NotFound
 from agent.state import Run
 from ui import session, text
+from ui.jobs import Job, Upload
 from ui.pages import models
 from ui.pages.chat import attachments, retries, sidebar, turn
 from ui.widgets import export, files, links, trace
 from ui.widgets.live import Live
-from ui.worker import Job, Upload, Worker
+from ui.worker import Worker
 
 PAGE = 10  # turns drawn at first; the latest ones
 SUGGESTIONS = {
@@ -187,16 +188,12 @@ def _empty(live: Live) -> None:
 
 
 def _interrupted() -> None:
-    def resume(conversation: str, run: str) -> None:
-        session.worker().resume(conversation, run)
-        session.go(conversation=conversation)
-
     for run in session.home().own.store.interrupted()[:PAGE]:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             st.markdown(
                 f"{trace.STATUSES['interrupted']} {text.label(run.message, 60)}", width="stretch"
             )
-            on_click = session.action(resume, run.conversation, run.id)
+            on_click = session.action(session.resume, run.conversation, run.id)
             st.button("Resume", f"resume-{run.id}", on_click=on_click, size="small")
 
 

@@ -54,5 +54,4 @@ def _edit(run: str) -> None:
 
 def _fork(run: str, message: str | None) -> None:
     fork = session.home().commands().fork(run, message=message)
-    session.worker().resume(fork.conversation, fork.id)
-    session.go(conversation=fork.conversation)
+    session.resume(fork.conversation, fork.id)

@@ -8,12 +8,12 @@ from streamlit.delta_generator import DeltaGenerator
 from agent.events import Noted
 from agent.state import Run
 from ui import session, text
+from ui.jobs import Job
 from ui.markup import icon, safe
 from ui.pages.chat import attachments, retries
 from ui.pages.chat.chart import chart, chart_of
 from ui.widgets import approval, evidence, files, links, trace
 from ui.widgets.live import Live, activity
-from ui.worker import Job
 
 LONG_MESSAGE = 3000  # characters; more is folded away
 INTERRUPTED = "Stepglass was interrupted during this run. Nothing that was recorded is lost."

@@ -45,9 +45,8 @@ def form(id: str, step: str) -> None:
             fork = home.commands(with_tools=True).fork(
                 id, index, model=model, instructions=instructions.strip(), **edits()
             )
-            session.worker().resume(fork.conversation, fork.id)
+            session.resume(fork.conversation, fork.id)
             session.close_dialog()
-            session.go(conversation=fork.conversation)
             st.rerun()
 
 

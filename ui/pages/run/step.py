@@ -4,7 +4,7 @@ import msgspec
 import streamlit as st
 
 from agent.context.request import request_of
-from agent.events import Noted, Requested, Trimmed
+from agent.events import Requested
 from agent.models import prices
 from agent.state import Call, Run, Step
 from ui import session, text
@@ -17,7 +17,8 @@ def details(run: Run, index: int, decidable: bool) -> None:
     work, asked, replied = st.tabs(["Work", "Request", "Reply"], key="side", on_change="rerun")
     if work.open:
         with work:
-            _notes(step.notes if step else run.notes, key)
+            for number, note in enumerate(step.notes if step else run.notes):
+                trace.note_body(note, f"{key}-note-{number}")
             _work(run, step, key, decidable) if step else _no_reply(run)
     if asked.open:
         with asked, st.container(key="request-side"):
@@ -25,13 +26,6 @@ def details(run: Run, index: int, decidable: bool) -> None:
     if replied.open:
         with replied:
             _reply(run, step, key) if step else text.caption("No whole reply was received.")
-
-
-def _notes(notes: list[Noted | Trimmed], key: str) -> None:
-    for number, note in enumerate(notes):
-        text.notice(note.message)
-        if quoted := note.summary if isinstance(note, Trimmed) else note.text:
-            values.clipped(quoted, f"{key}-note-{number}")
 
 
 def _no_reply(run: Run) -> None:
@@ -42,16 +36,10 @@ def _no_reply(run: Run) -> None:
 
 
 def _work(run: Run, step: Step, key: str, decidable: bool) -> None:
-    reply, usage = step.reply, step.reply.usage
-    cached = f" ({usage.cached:,} cached)" if usage.cached else ""
-    tokens = f"{'about ' * usage.estimated}{usage.input:,} tokens in{cached}, {usage.output:,} out"
-    cost = f"cost {text.dollars(prices.step_cost(step))}"
-    text.caption(" · ".join([step.request.model, text.duration(step.seconds), tokens, cost]))
-    for said in filter(None, dict.fromkeys([reply.thought, reply.aside])):
-        text.plain(said)
-    if reply.problem:
-        text.notice(reply.problem, "info" if reply.draft else "problem")
-        values.clipped(reply.draft or reply.text, key)
+    reply, cost = step.reply, f"cost {text.dollars(prices.step_cost(step))}"
+    facts = [step.request.model, text.duration(step.seconds), trace.tokens(reply.usage), cost]
+    text.caption(" · ".join(facts))
+    trace.words(reply, key)
     if reply.answer:
         text.answer(reply.answer)
     pending = {question.call: question for question in run.pending} if decidable else {}

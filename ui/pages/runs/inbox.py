@@ -52,7 +52,7 @@ def _entry(run: Run) -> None:
             since = f":gray[· {text.label(who + text.moment(run.started.at))}]"
             st.markdown(f"{status} {text.label(run.message, 70)} {since}", width="stretch")
             if not (run.pending or session.worker().job(run.conversation)):
-                resume = session.action(_resume, run)
+                resume = session.action(session.resume, run.conversation, run.id)
                 st.button("Resume", f"resume-{run.id}", on_click=resume, size="small")
             chat = partial(session.go, conversation=run.conversation)
             st.button("Open chat", f"chat-{run.id}", on_click=chat, type="tertiary")
@@ -62,8 +62,3 @@ def _entry(run: Run) -> None:
             text.problem(job.error)
         for pending in run.pending:
             approval.card(run, pending)
-
-
-def _resume(run: Run) -> None:
-    session.worker().resume(run.conversation, run.id)
-    session.go(conversation=run.conversation)
