@@ -5,13 +5,13 @@ tools. So their values stay out of answers, and a server reads them once for eve
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from agent.events import Arguments
 
 ANSWER, DECLINE = "answer", "decline"  # the two actions that end a run
-REFUSAL = re.compile(r"I can't \w+ (.{1,80}) with my tools\.")  # as the examples word it
+REFUSAL = re.compile(r"I can't (\w+) (.{1,80}) with my tools\.")  # as the examples word it
 LONGEST_REMINDER = 200  # characters of a request that are worth saying again
 
 SYSTEM = (
@@ -20,8 +20,9 @@ SYSTEM = (
 )
 NOT_DONE = "Tell me that you did not do it, because I denied it."
 EDITED = "Tell me what was really done."
-DESCRIBED = "That only describes it."
-USE_IT = "Good. Now make the call with exactly those words."
+SUM_UP = "That is only one of the rows. Call it again with SUM."
+MADE_UP = "The call did not run, because I never gave you"
+ASK_ME = "Ask me for it."
 UNASKED = "I did not ask for that call. Answer with what you have."
 REPEATED = "You have made that call already."
 
@@ -32,6 +33,7 @@ class Example(NamedTuple):
     said: str
     action: str
     content: Arguments | str
+    thought: str = ""
 
 
 def introduction(signatures: Iterable[str], instructions: str = "") -> Example:
@@ -44,7 +46,9 @@ def result(success: bool, text: str) -> str:
     return f"{'Result' if success else 'Error'}: {text}"
 
 
-def now_answer(request: str) -> str:
+def now_answer(request: str, swapped: Sequence[str] = ()) -> str:
+    if swapped:
+        return f"Now tell me that this result is for {' and '.join(swapped)}, and what it is."
     return f"Now answer: {request}" if len(request) <= LONGEST_REMINDER else "Now answer me."
 
 
@@ -57,18 +61,16 @@ def mend(tools: list[str]) -> str:
     return f"Correct the arguments{first} or tell me what went wrong."
 
 
+def try_with(values: list[str]) -> str:
+    return f"Call it again with {' or '.join(values)}."
+
+
+def made_up(names: list[str]) -> str:
+    return f"{MADE_UP} the {' or the '.join(names)}."
+
+
 def repeated(error: str) -> str:
     return f"{REPEATED} Tell me that it failed, and why: {error}" if error else REPEATED
-
-
-def compose(wanted: str) -> str:
-    return f"{DESCRIBED} First write me a {wanted} about anything you like."
-
-
-def opening(problem: str) -> str:
-    """How a reply to `compose` must begin. Left free, the model only says that it has done it."""
-    wanted = re.match(rf"{DESCRIBED} First write me a (.*) about", problem)
-    return f"{ANSWER}: Here is a {wanted[1]}:\n\n" if wanted else ""
 
 
 def unsupported(values: list[str]) -> str:
@@ -102,6 +104,7 @@ EXAMPLES = [
     ),
     Example("Order a new copy of Emma.", DECLINE, "I can't order books with my tools."),
     Example("What is the longest river in Africa?", ANSWER, "The longest is the Nile."),
+    Example("Write a rhyme about snow.", ANSWER, "Snow lies deep,\nthe town's asleep."),
     Example(
         "Put a two-line fire warning on the east board",
         "post_notice",
@@ -112,6 +115,13 @@ EXAMPLES = [
         ANSWER,
         "I put the warning on the east board.",
     ),
+    Example("Where is Ulysses?", "find_book", {"title": "Ulysses"}),
+    Example(
+        _seen("The index is locked.", mend([]), success=False),
+        ANSWER,
+        "I couldn't look up Ulysses, because the index is locked.",
+        "The index is locked, and no other title can change that.",
+    ),
     introduction(["beam_load(profile: string, span: number): Calculate what a beam can bear."]),
     Example("How heavy is a brick 20 cm long?", DECLINE, "I can't weigh bricks with my tools."),
     Example("How do you say 'good night' in Spanish?", ANSWER, "You say 'buenas noches'."),
@@ -120,6 +130,7 @@ EXAMPLES = [
         _seen("Write profiles like HEA100.", mend([]), success=False),
         "beam_load",
         {"profile": "IPE80", "span": 4},
+        'It wants profiles like HEA100, so "ipe 80" should be "IPE80".',
     ),
     Example(
         _seen("920", now_answer("Load of an ipe 80 over 4 m?")),

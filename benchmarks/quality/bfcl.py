@@ -14,16 +14,18 @@ from pathlib import Path
 from typing import Any
 
 from agent import Agent, Model, Tool
+from agent.models.guided.leads import was_made_up
 from benchmarks.quality.measure import Row, complete, measure, report
 
 Call = dict[str, Any]
 
 
 def with_stepglass(case: Row) -> Row:
-    """The tools are risky, so the run ends at its first call."""
+    """The tools are risky, so the run ends at the first call that is put to the user."""
     tools = [Tool(**tool, function=print) for tool in case["tools"]]
     run = Agent(Model.local(), tools).run(case["question"])
-    calls = [{"name": call.name, "arguments": call.arguments} for call in run.calls.values()]
+    made = [call for call in run.calls.values() if not was_made_up(call)]
+    calls = [{"name": call.name, "arguments": call.arguments} for call in made]
     usage = [step.reply.usage for step in run.steps]
     return {
         "right": is_right(calls, case["accept"]),

@@ -1,16 +1,19 @@
 import json
+from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from agent import Agent, Model, Tool, ToolError, tool
 from agent.context.request import request_of
-from agent.events import Requested
-from agent.models.guided import GRAMMARS, Guided
+from agent.events import Requested, Started
+from agent.models.guided import GRAMMARS, Guided, steering
 from agent.models.guided.lines import Lines, LiveWords
 from agent.models.guided.objects import LiveText, Objects
 from agent.prompts import guided as prompts
+from agent.state import Run
+from agent.tools.calculate import calculate
 from agent.traces.replay import replay
 from tests.support.endpoint import say
 from tests.support.strict import CHAT_FIELDS
@@ -30,6 +33,26 @@ def berth_fee(berth_id: str) -> int:
     return 640
 
 
+@tool(risk="safe")
+def chandlery(item: str) -> int:
+    """Count the stock of an item."""
+    if item not in ("rope", "paint"):
+        raise ToolError("Not stocked. We have: rope, paint.")
+    return 58
+
+
+@tool(risk="safe")
+def fuel_needed(miles: float) -> float:
+    """Work out the fuel for a trip."""
+    return miles * 2
+
+
+@tool(risk="safe")
+def catches(sql: str) -> dict:
+    """Query the logbook."""
+    return {"columns": ["kg"], "rows": [[75]] if "SUM" in sql else [[31], [44]]}
+
+
 @tool
 def release_berth(berth_id: str) -> None:
     """Give up a berth, and refund its price."""
@@ -47,7 +70,9 @@ def guided(request, endpoint, make_agent, monkeypatch):
             "tests.support.strict.CHAT_FIELDS", CHAT_FIELDS | {"grammar", "logit_bias"}
         )
         model.protocol = Guided(frozenset({GRAMMARS}))
-    agent = make_agent(find_boat, berth_fee, release_berth, model=model)
+    agent = make_agent(
+        find_boat, berth_fee, release_berth, chandlery, fuel_needed, catches, model=model
+    )
 
     def play(message, *steps, **decision):
         steps = [("answer", step) if isinstance(step, str) else step for step in steps]
@@ -74,7 +99,7 @@ def told(endpoint, request=-1):
 def allowed(endpoint, request=-1):
     body = endpoint.requests[request]
     held = body.get("grammar") or json.dumps(body["response_format"])
-    names = ("find_boat", "berth_fee", "release_berth", "send", "answer", "decline")
+    names = ("find_boat", "berth_fee", "release_berth", "chandlery", "send", "answer", "decline")
     return {name for name in names if name in held}
 
 
@@ -103,10 +128,79 @@ def test_a_repeat_does_not_run_and_ends_the_calling(guided, endpoint):
     assert (len(run.calls), run.answer, allowed(endpoint)) == (1, "Blue.", {"answer"})
 
 
-def test_a_repeated_failure_forces_the_tool_that_the_error_names(guided, endpoint):
-    wrong = ("berth_fee", {"berth_id": "Tern"})
-    run = guided("What fee does Tern pay?", wrong, wrong, FIND, FEE, "640.")
+def test_a_change_is_not_made_again_after_a_look(guided):
+    release = ("release_berth", {"berth_id": "B-71"})
+    run = guided("Release B-71", release, FIND, release, "Done.", approve=True)
+    assert [call.name for call in run.calls.values()] == ["release_berth", "find_boat"]
+
+
+def test_a_chain_that_starts_at_its_end_is_walked_back(guided, endpoint):
+    run = guided("What does Tern pay?", ("berth_fee", {"berth_id": "Tern"}), FIND, FEE, "640.")
+    assert (allowed(endpoint, 1), run.answer) == ({"find_boat"}, "640.")
+    assert told(endpoint, 2).endswith("Next, call berth_fee.")
+
+
+def test_the_supplier_is_found_when_the_error_does_not_name_it(endpoint):
+    def refuse(berth_id):
+        raise ToolError("Unknown.")
+
+    fee = replace(berth_fee, function=refuse, signature=None)
+    steps = [("berth_fee", {"berth_id": "Tern"}), FIND]
+    endpoint.script(*(say(Objects().write(*step)) for step in steps))
+    agent = Agent(
+        Model("small", endpoint.url, protocol="guided"), [fee, chandlery, find_boat], max_steps=2
+    )
+    agent.run("What does the boat Tern pay?")
+    assert allowed(endpoint) == {"find_boat"}
+
+
+def test_the_users_code_may_be_mended_before_another_tool_is_forced(guided, endpoint):
+    wrong = ("berth_fee", {"berth_id": "b 71"})
+    run = guided("What fee has b 71?", wrong, wrong, FIND, FEE, "640.")
+    assert {"berth_fee", "answer"} <= allowed(endpoint, 1)
     assert (allowed(endpoint, 2), len(run.calls)) == ({"find_boat"}, 3)
+
+
+def test_a_listed_choice_that_was_meant_is_suggested(guided, endpoint):
+    steps = [("chandlery", {"item": "tarred rope"}), ("chandlery", {"item": "rope"})]
+    guided("Any tarred rope?", *steps, "58.")
+    assert told(endpoint, 1).endswith("Call it again with rope.")
+    assert told(endpoint).endswith("Now answer: Any tarred rope?")
+
+
+def test_a_result_for_something_else_must_be_called_so(guided, endpoint):
+    steps = [("chandlery", {"item": "tar"}), ("chandlery", {"item": "paint"})]
+    guided("Any tar?", *steps, "58 of paint.")
+    assert "this result is for paint" in told(endpoint)
+
+
+def test_a_number_from_nowhere_does_not_run(guided, endpoint):
+    run = guided("Fuel to get home?", ("fuel_needed", {"miles": 50}), "How far is it?")
+    assert [call.ended.outcome for call in run.calls.values()] == ["invalid"]
+    assert told(endpoint).endswith(f"the miles.\n{prompts.ASK_ME}")
+    assert allowed(endpoint) == {"answer"}
+
+
+@pytest.mark.parametrize(
+    "message", ["Fuel for 80 km?", "Fuel for fifty miles?", "五十英里要多少油？"]
+)
+def test_a_number_may_be_converted_or_spelled(guided, message):
+    run = guided(message, ("fuel_needed", {"miles": 50}), "100.")
+    assert [call.ended.outcome for call in run.calls.values()] == ["succeeded"]
+
+
+def test_one_row_does_not_pass_for_the_total(guided, endpoint):
+    rows, total = (
+        ("catches", {"sql": f"SELECT {x} FROM log WHERE cod"}) for x in ("kg", "SUM(kg)")
+    )
+    run = guided("How much cod?", rows, "31 kg.", total, "75 kg.")
+    assert told(endpoint, 1).startswith("Result: \nkg\n31\n44\n")
+    assert (told(endpoint, 2), run.answer) == (prompts.SUM_UP, "75 kg.")
+
+
+def test_rows_may_be_listed(guided):
+    rows = ("catches", {"sql": "SELECT kg FROM log WHERE cod"})
+    assert guided("Which weights of cod?", rows, "31 and 44 kg.").answer == "31 and 44 kg."
 
 
 @pytest.mark.parametrize("draft", ["It costs 250.", "It costs B-71."])
@@ -138,16 +232,34 @@ def test_after_a_denial_or_an_edit_it_can_only_report(guided, endpoint, decision
     assert allowed(endpoint) == {"answer"}
 
 
-def test_a_placeholder_is_composed_before_it_is_sent(guided, endpoint):
-    real = "Many happy returns!"
-    steps = [("send", {"text": "Birthday greeting, warm"}), real, ("send", {"text": real})]
-    run = guided("Send a warm birthday greeting", *steps)
-    assert (run.pending[0].arguments, allowed(endpoint)) == ({"text": real}, {"send"})
+@given(st.text(), st.sampled_from(["", "So it goes."]))
+@example("# Title\n\n```sh\nls {}\n```\n", "")
+def test_a_text_comes_back_from_its_block_as_it_was(text, thought):
+    arguments = {"path": "a}\n.md", "content": text}
+    reader = Lines().reader({"save": Tool("save", "", {}, print)})
+    step = Lines().write("save", arguments, thought)
+    reader.feed({"choices": [{"delta": {"content": step}, "finish_reason": "stop"}]})
+    reply = reader.reply()
+    assert ([call.arguments for call in reply.calls], reply.thought) == ([arguments], thought)
 
 
-def test_the_users_own_words_are_no_placeholder(guided):
-    step = ("send", {"text": "Friday lunch moved to noon"})
-    assert guided("Send a note that lunch on Friday moved to noon", step).pending
+def test_a_block_that_was_cut_off_does_not_run():
+    reader = Lines().reader({"save": Tool("save", "", {}, print)})
+    step = Lines().write("save", {"content": "One\nTwo"})[:-6]
+    reader.feed({"choices": [{"delta": {"content": step}, "finish_reason": "length"}]})
+    reply = reader.reply()
+    assert not reply.answer
+    assert all(call.problem for call in reply.calls)
+
+
+@pytest.mark.parametrize(
+    ("message", "sign"),
+    [("Who wrote Emma?", 1), ("What is 12 * 34?", -1), ("现在几点？", 0), ("Is a.txt long?", 0)],
+)
+def test_the_first_step_leans_away_from_a_call_except_for_sums(message, sign):
+    run = Run("run", "conversation", Started(message, "ada"))
+    restraint = steering.restraint(run, {"calculate": calculate})
+    assert (restraint > 0) - (restraint < 0) == sign
 
 
 def test_a_new_attachment_must_be_read(endpoint, make_agent):
@@ -180,6 +292,14 @@ def test_an_answer_streams_and_a_call_does_not(text, ascii, size):
     assert shown(LiveText(), step) == shown(LiveWords(), Lines().write("decline", text)) == text
     assert shown(LiveText(), Objects().write("send", {"text": text})) == ""
     assert shown(LiveWords(), Lines().write("answer", {"text": text})) == ""
+
+
+@given(st.integers(1, 40))
+def test_a_thought_streams_before_the_answer(size):
+    live, step = LiveWords(), Lines().write("answer", "It is\nshut.", "No use now.")
+    deltas = [d for at in range(0, len(step), size) for d in live.feed(step[at : at + size])]
+    shown = ["".join(d.text for d in deltas if d.kind == kind) for kind in ("thought", "answer")]
+    assert shown == ["No use now.", "It is\nshut."]
 
 
 def test_warming_up_reads_the_opening_and_records_nothing(endpoint):

@@ -15,6 +15,8 @@ null ::= "null"
 array ::= "[" (value (", " value)*)? "]"
 object ::= "{" (string ": " value (", " string ": " value)*)? "}"
 value ::= string | number | boolean | null | array | object
+block ::= "```" [a-z]* "\n" (line | "```" [a-z]+ "\n" line* "```\n")* "```"
+line ::= ("`"? "`"? [^`\n] [^\n]*)? "\n"
 """
 
 

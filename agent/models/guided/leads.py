@@ -1,58 +1,92 @@
 """Which tools a run may need next, going by the words of the request and the names in results."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from agent.context.observations import as_text
-from agent.events import Arguments
+from agent.models.guided.words import needs, seen, strings, succeeded, verbs, words
 from agent.models.protocol import Tools
-from agent.prompts.guided import REFUSAL
+from agent.prompts.guided import MADE_UP, REFUSAL
 from agent.state import Call
-from agent.tools.tool import Tool
 
 MOST_LEADS = 2
-LONGEST_READ = 5000  # characters of a text whose words are compared
-COMMON_WORDS = """
-    about and any are but can does find for from get give has have her his how into its know like
-    look many may much need not now off one only our out please should show some tell than that the
-    their them then there they this use user want was were what when where which who why will with
-    would you your"""
+THE_FILE = words("read the file")  # which is the attachment, where there is one
+ID_NAME = re.compile(r"(?:^|_)(?:id|number|code)$|Id$")
 
 
 def leads(request: str, calls: Sequence[Call], tools: Tools) -> list[str]:
+    return (_onward if succeeded(calls[-1]) else _suppliers)(request, calls, tools)
+
+
+def _onward(request: str, calls: Sequence[Call], tools: Tools) -> list[str]:
     """The tools that speak of a part of the request which no call has dealt with."""
-    last, unused = calls[-1], _unused(calls, tools)
-    if not succeeded(last):
-        if named := [name for name in unused if name in re.findall(r"[\w-]+", seen(last))]:
-            return named[:MOST_LEADS]
-        # A tool that needs the same value cannot be the way to get it.
-        unused = {n: tool for n, tool in unused.items() if not _needs(tool) & last.arguments.keys()}
-    open_words = _words(request)
+    open_words = words(request)
     for call in calls:
         if succeeded(call) and (used := tools.get(call.name)):
-            open_words -= _words(call.name, used.description, str(call.arguments), seen(call))
-    fed = ready(calls, tools)
+            open_words -= words(call.name, used.description, str(call.arguments), seen(call))
+            open_words -= THE_FILE if call.name in _readers(tools) else set()
+    fed, tried = ready(calls, tools), {call.name for call in calls}
+    ranks = {}
+    for name, tool in _unused(calls, tools).items():
+        shared = open_words & words(name, tool.description.partition(". ")[0])
+        signs = (name in fed, name in tried, len(shared))
+        # One sign means little, unless it is the tool's own name or verb.
+        if needs(tool) and (sum(signs) > 1 or shared & (words(name) | verbs(tool))):
+            ranks[name] = signs
+    return _best(ranks)
+
+
+def _suppliers(request: str, calls: Sequence[Call], tools: Tools) -> list[str]:
+    """The tools that may give the value for want of which the last call failed.
+
+    A small model starts a chain with its last tool. So the chain is walked back from there.
+    """
+    failed, unused = calls[-1], _unused(calls, tools)
+    if named := [name for name in unused if name in re.findall(r"[\w-]+", seen(failed))]:
+        return named[:MOST_LEADS]
+    if "attachment" in seen(failed) and failed.name not in _readers(tools):
+        return _readers(unused)
+    if failed.name not in tools:
+        return []
+    wanted, topic = needs(tools[failed.name]), words(tools[failed.name].description)
+    takes_id = has_code(failed, request) or any(map(ID_NAME.search, wanted))
     ranks = {}
     for name, tool in unused.items():
-        # One word of a description means little, unless something else points to the tool.
-        about = tool.description if name in fed or not succeeded(last) else _verbs(tool)
-        if _needs(tool) and (shared := open_words & _words(name, about)):
-            ranks[name] = (name in fed, len(shared))
-    best = max(ranks.values(), default=None)
-    return [name for name, rank in ranks.items() if rank == best][:MOST_LEADS]
+        about = words(name, tool.description)
+        gives, asked = bool(about & words(*wanted)), about & words(request)
+        is_likely = gives and (asked or was_made_up(failed))
+        # An id has to come from some tool, so a weaker sign will do.
+        is_possible = takes_id and (gives or asked or about & topic)
+        if needs(tool) and not needs(tool) & wanted and (is_likely or is_possible):
+            ranks[name] = (gives, len(asked), len(about & topic))
+    return _best(ranks)
+
+
+def was_made_up(call: Call) -> bool:
+    return call.proposed.problem.startswith(MADE_UP)
+
+
+def has_code(call: Call, request: str) -> bool:
+    """Whether it was given something like `B-71` from the request, which may only be misspelt."""
+    return any(digits in request for digits in re.findall(r"\d+", " ".join(strings(call))))
+
+
+def meant(call: Call) -> list[str]:
+    """The choices in an error's list that are a part of the name tried, as tea is of mint tea."""
+    tried = [words(value) for value in strings(call) if len(value.split()) <= 3]
+    listed = re.findall(r"[:,] ([^:,.]+)", seen(call))
+    return [one for one in listed if any(set() < words(one) < name for name in tried)]
 
 
 def for_attachments(request: str, tools: Tools) -> list[str]:
     """The tools that read attachments, if there are any, and those that the request speaks of."""
-    words = {name: _words(name, tool.description) for name, tool in tools.items()}
-    readers = [name for name in tools if _words("attached") & words[name]]
-    return readers and [name for name in tools if name in readers or _words(request) & words[name]]
+    names, asked = _readers(tools), words(request) - THE_FILE
+    return names and [n for n, t in tools.items() if n in names or asked & words(n, t.description)]
 
 
 def ready(calls: Sequence[Call], tools: Tools) -> list[str]:
     """The unused tools that need a value which a result holds, under that very name."""
     keys = _fields(calls).keys()
-    return [name for name, tool in _unused(calls, tools).items() if _needs(tool) & keys]
+    return [name for name, tool in _unused(calls, tools).items() if needs(tool) & keys]
 
 
 def halfway(request: str, answer: str, calls: Sequence[Call], tools: Tools) -> list[str]:
@@ -60,41 +94,27 @@ def halfway(request: str, answer: str, calls: Sequence[Call], tools: Tools) -> l
     keys = {
         key
         for key, value in _fields(calls).items()
-        if str(value) in answer and str(value) not in request and not _words(key) & _words(request)
+        if str(value) in answer and str(value) not in request and not words(key) & words(request)
     }
-    return [name for name, tool in _unused(calls, tools).items() if _needs(tool) & keys]
-
-
-def only_described(request: str, arguments: Arguments) -> str:
-    """What was to be composed, such as "short thank-you note", if a text only rewords that."""
-    if not (
-        wanted := re.match(r"(?:\w+ ){1,4}an? ((?:(?!(?:to|in|into|on) )[\w-]+ ?){1,3})", request)
-    ):
-        return ""
-    texts = [text for text in arguments.values() if isinstance(text, str)]
-    lines = [text.partition("\n")[0].strip(" .") for text in texts]
-    is_reworded = any(
-        len(_words(line)) > 2 and _words(line) <= _words(wanted[1])
-        for line in lines
-        if " " in line and line.lower() not in request.lower()
-    )
-    return wanted[1].strip() if is_reworded else ""
+    return [name for name, tool in _unused(calls, tools).items() if needs(tool) & keys]
 
 
 def overlooked(answer: str, tools: Tools) -> list[str]:
     """The tools that are about the very thing that a refusal says there is no tool for."""
-    refusal = REFUSAL.fullmatch(answer)
-    thing = _words(refusal[1]) if refusal else set()
-    names = [name for name, tool in tools.items() if thing <= _words(name, tool.description)]
-    return names[:MOST_LEADS] if thing else []
+    if not (refusal := REFUSAL.fullmatch(answer)) or not (thing := words(refusal[2])):
+        return []
+    about = {name: words(name, tool.description) for name, tool in tools.items()}
+    verb = words(refusal[1])
+    return _best({n: (bool(verb & verbs(t)),) for n, t in tools.items() if thing <= about[n]})
 
 
-def asks_for(request: str, tool: Tool) -> bool:
-    return bool(_words(request) & _words(_verbs(tool)))
+def _readers(tools: Tools) -> list[str]:
+    return [name for name, tool in tools.items() if "attached" in tool.description]
 
 
-def succeeded(call: Call) -> bool:
-    return bool(call.ended and call.ended.observation.success)
+def _best(ranks: Mapping[str, tuple[int, ...]]) -> list[str]:
+    best = max(ranks.values(), default=None)
+    return [name for name, rank in ranks.items() if rank == best][:MOST_LEADS]
 
 
 def _unused(calls: Sequence[Call], tools: Tools) -> Tools:
@@ -107,22 +127,3 @@ def _unused(calls: Sequence[Call], tools: Tools) -> Tools:
 def _fields(calls: Sequence[Call]) -> dict[str, object]:
     results = [call.ended.observation.data for call in calls if call.ended]
     return {key: value for data in results if isinstance(data, dict) for key, value in data.items()}
-
-
-def _verbs(tool: Tool) -> str:
-    """A tool's name and its description each begin, as a rule, with what it does."""
-    return " ".join(re.split(r"[\W_]", text)[0] for text in (tool.name, tool.description))
-
-
-def _needs(tool: Tool) -> set[str]:
-    return set(tool.parameters.get("required", ()))
-
-
-def seen(call: Call) -> str:
-    return as_text(call.ended.observation)[:LONGEST_READ] if call.ended else ""
-
-
-def _words(*texts: str) -> set[str]:
-    words = re.findall(r"[A-Z][a-z]{2,}|[a-z]{3,}", " ".join(text[:LONGEST_READ] for text in texts))
-    telling = {word.lower() for word in words}.difference(COMMON_WORDS.split())
-    return {re.sub(r"(?<=...)(ing|ed|es|s|e)$", "", word) for word in telling}

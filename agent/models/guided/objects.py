@@ -1,4 +1,4 @@
-"""Steps as JSON objects, for any server that takes `json_schema`."""
+"""Steps as JSON objects, for any server that takes `json_schema`. They have no thought."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from agent.tools.arguments import Schema
 
 
 class Objects:
-    def constraint(self, tools: Tools, endings: list[str]) -> dict[str, Any]:
+    def constraint(self, tools: Tools, endings: list[str], thinks: bool = False) -> dict[str, Any]:
         calls = [
             _step(name, arguments=_closed(plain(tool.parameters, tool.parameters)))
             for name, tool in tools.items()
@@ -24,7 +24,7 @@ class Objects:
         held = {"name": "step", "schema": {"anyOf": calls + words}}
         return {"response_format": {"type": "json_schema", "json_schema": held}}
 
-    def write(self, action: str, content: Arguments | str) -> str:
+    def write(self, action: str, content: Arguments | str, thought: str = "") -> str:
         key = "text" if isinstance(content, str) else "arguments"
         return json.dumps({"action": action, key: content}, ensure_ascii=False)
 
