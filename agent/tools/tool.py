@@ -51,6 +51,8 @@ class Preview:
 
 
 class Options(TypedDict, total=False):
+    name: str
+    description: str
     risk: Risk
     timeout: float
     offered: Callable[[Context], bool]
@@ -83,6 +85,8 @@ class Tool:
             raise ValueError(f"Name the tool {self.name!r} with 1 to 64 letters, digits, _ or -.")
         if self.risk not in ("safe", "risky"):
             raise ValueError(f"The risk of {self.name} must be 'safe' or 'risky'.")
+        if not isinstance(self.timeout, int | float | None):
+            raise ValueError(f"The timeout of {self.name} must be a number of seconds.")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
@@ -112,18 +116,12 @@ def tool(**options: Unpack[Options]) -> Callable[[Callable[..., Any]], Tool]: ..
 def tool(
     function: Callable[..., Any] | None = None, /, **options: Unpack[Options]
 ) -> Tool | Callable[[Callable[..., Any]], Tool]:
-    """Makes a tool of a typed function. Its docstring is what the model reads."""
+    """Makes a tool of a typed function. The model reads its name and docstring, unless given."""
 
     def make(function: Callable[..., Any]) -> Tool:
         signature = Signature(function, injected=Context)
-        description = inspect.getdoc(function) or ""
-        return Tool(
-            function.__name__,
-            description,
-            signature.schema,
-            function,
-            signature=signature,
-            **options,
-        )
+        own: Options = {"name": function.__name__, "description": inspect.getdoc(function) or ""}
+        schema = signature.schema
+        return Tool(parameters=schema, function=function, signature=signature, **(own | options))
 
     return make(function) if function else make

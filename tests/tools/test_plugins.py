@@ -7,7 +7,7 @@ import pytest
 from agent.state import Conversation
 from agent.tools import plugins
 from agent.tools.plugins import Source, load_plugins, merge
-from agent.tools.tool import Context, Tool
+from agent.tools.tool import Context, Tool, tool
 
 GOOD = '''from agent.tools.tool import tool
 @tool
@@ -117,3 +117,14 @@ def test_nothing_shadows_an_earlier_tool():
 def test_a_file_in_another_encoding_says_so(tmp_path, encoding):
     (tmp_path / "old.py").write_text("\n\nGREETING = 'Grüß dich'", encoding=encoding)
     assert "not UTF-8" in load_plugins(tmp_path)[0].error
+
+
+def test_a_tool_takes_another_name_and_refuses_a_timeout_that_is_no_number():
+    def 加倍(number: int) -> int:
+        """Doubles."""
+        return 2 * number
+
+    named = tool(name="double", description="加倍")(加倍)
+    assert (named.name, named.description, named(2)) == ("double", "加倍", 4)
+    with pytest.raises(ValueError, match="number of seconds"):
+        tool(name="double", timeout="5")(加倍)
