@@ -17,7 +17,8 @@ Outcome = Literal["succeeded", "failed", "denied", "invalid", "repeated", "skipp
 
 
 def new_id() -> str:
-    return secrets.token_hex(6)
+    """It begins with a letter, so that no spreadsheet takes it for a number."""
+    return f"{10 + secrets.randbelow(6):x}{secrets.randbits(60):015x}"
 
 
 class Observation(Struct, frozen=True):

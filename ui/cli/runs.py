@@ -119,11 +119,11 @@ def runs(arguments: Namespace) -> int:
         out(json.dumps([row.model_dump() for row in rows], sort_keys=True))
         return 0
     interrupted = _interrupted(home)
-    out(f"{'RUN':14}{'CONVERSATION':14}{'STARTED (UTC)':18}{'STATUS':13}MESSAGE")
+    out(f"{'RUN':18}{'CONVERSATION':18}{'STARTED (UTC)':18}{'STATUS':13}MESSAGE")
     for row in rows:
         when = row.started_at[:16].replace("T", " ")
         status = "interrupted" if row.id in interrupted else row.status
-        out(f"{row.id:14}{row.conversation:14}{when:18}{status:13}{one_line(row.message, 60)}")
+        out(f"{row.id:18}{row.conversation:18}{when:18}{status:13}{one_line(row.message, 60)}")
     return 0
 
 
