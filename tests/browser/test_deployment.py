@@ -120,6 +120,7 @@ def test_a_team_works_across_replicas_and_outlives_one(site, browser, visit):
     first.endpoint.script(Stream([*words("A long, long reply "), SILENCE]))
     ada.ask("Go on")
     ada.sees("A long, long")
+    ada.page.wait_for_timeout(2000)  # A tab that is being drawn would recover more easily.
     first.kill()
     ada.click("Resume")
     ada.sees("Done at last.")
