@@ -76,14 +76,13 @@ def _chosen(sources: list[Source]) -> Sequence[tuple[Source, Tool]]:
     ]
     if not found:
         text.notice("No tool has those words.")
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        shown = controls.page_of(found, f"tools-{chosen}-{words}")
-        if found and (words or chosen):
-            keys = {key_of(*pair) for pair in found}
+    elif words or chosen:
+        keys = {key_of(*pair) for pair in found}
+        with st.container(horizontal=True, gap="xsmall"):
             for state in ("on", "off"):
                 switch = session.action(_switch, keys, state == "on")
                 st.button(f"Switch {len(keys):,} {state}", on_click=switch, size="small")
-    return shown
+    return controls.page_of(found, f"tools-{chosen}-{words}")
 
 
 def _tool(source: Source, tool: Tool, settings: Settings) -> None:
