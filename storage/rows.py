@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -37,6 +38,7 @@ DAMAGE = (
 decode: Callable[[str | bytes], Event] = msgspec.json.Decoder(Event).decode
 
 
+@lru_cache(maxsize=1024)  # Each commit writes the times of its run and call again.
 def timestamp(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).isoformat(timespec="microseconds")[:-6] + "Z"
 
