@@ -45,7 +45,9 @@ class Live:
         feed: Feed = st.session_state["feed"]
         drawing, query = True, st.query_params.to_dict()
 
-        @st.fragment  # News then waits for a script that is at work, and does not end it.
+        # In a fragment, news waits for a script that is at work, and does not end it. The timer is
+        # for a restart: only a tab that has one redraws when it finds its server again.
+        @st.fragment(run_every="1d")
         def listen() -> None:
             script("feed")(
                 key="feed-script", data={"token": feed.token}, on_stale_change=lambda: None
