@@ -82,6 +82,8 @@ def formulas_of(source):
     [
         (r"So \(x\) is \[ \frac{a}{2} \]", ["<mi>x</mi>", '"block"><mrow><mfrac>']),
         ("$$\n847 \\times 293 = 248{,}171\n$$", ["<mn>293</mn><mo>=</mo><mn>248</mn>"]),
+        (r"\(f(x) = 5\)", ["<mn>5</mn>"]),
+        (r"\(3 + 4\)", ["<mo>+</mo>"]),
         ("面积为$r^2$，花费$5和$10。", ["<msup><mi>r</mi><mn>2</mn></msup>"]),
         (r"$$\text{<img src=x>} \href{http://x.test}{y}$$", ["&lt;img"]),
     ],

@@ -13,7 +13,7 @@ _FORMULA = re.compile(
     r"|\$(?P<dollar>[^\s$](?:(?:[^\\$\n]|\\.){0,300}?[^\s$\\])?)\$(?![\w{(])",
     re.DOTALL | re.ASCII,
 )
-_TELLTALE = re.compile(r"\\[a-zA-Z]{2}|[\w)}][\^=]|\w = \S|_\{")
+_TELLTALE = re.compile(r"\\[a-zA-Z]{2}|[\w)}] ?[\^=]|_\{|^\\.*\w [-+<>] \w")
 # What every browser draws. Anything else could hide a part of the formula, or change its sense.
 _TAGS = """math mrow mi mn mo mtext mspace mstyle mfrac msqrt mroot msub msup msubsup mover munder
 munderover mtable mtr mtd"""

@@ -207,9 +207,9 @@ def _trace(run: Run | None, job: Job | None, live: Live) -> None:
         return text.caption("The agent's thoughts, tool calls and results appear here as it works.")
     text.caption(trace.summary(run))
     thinking = job and job.working and job.run == run.id and not (run.open_calls or run.ended)
-    with st.container(
-        key=f"scroll-trace-{run.id}", height=500, border=False, autoscroll=not run.ended
-    ):
+    # A run that is watched is followed to its end. One that is opened later is read from its start.
+    follow = st.session_state.setdefault(f"follow-{run.id}", not run.ended)
+    with st.container(key=f"scroll-trace-{run.id}", height=500, border=False, autoscroll=follow):
         trace.trace(run)
         if job and thinking:
             with st.expander("Thinking", True, icon="spinner", type="step"):
