@@ -1,5 +1,9 @@
 """Errors meant for people: each message is a plain sentence that says what to do."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 
 class StepglassError(Exception):
     """Something the user can put right. Shown as it is, never as a traceback."""
@@ -15,6 +19,16 @@ class Busy(StepglassError):
 
 class StoreError(StepglassError):
     """The record could not be read or written, so nothing was done."""
+
+
+@contextmanager
+def changing(path: Path) -> Iterator[None]:
+    """Makes a file's folder, for its owner alone, and says in a sentence if the change fails."""
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise StepglassError(f"Could not change {path} ({error.strerror}).") from None
 
 
 def require(kind: type, **values: object) -> None:

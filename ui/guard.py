@@ -17,7 +17,7 @@ from streamlit.web.server.starlette.starlette_server_config import USER_COOKIE_N
 from agent import StepglassError
 from ui import session
 from ui.detour import Detour
-from ui.signin import SignIn
+from ui.home.signin import SignIn
 
 HEADERS = {
     "Content-Security-Policy": (

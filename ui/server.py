@@ -18,8 +18,9 @@ from streamlit import config
 from agent import StepglassError
 from agent.attachments import MAX_BYTES
 from agent.attachments.formats import MB
-from ui import app, feed, session, signin, text
+from ui import app, feed, session, text
 from ui.guard import Guard, Transfers, is_loopback
+from ui.home import signin
 from ui.jobs import sentence
 
 

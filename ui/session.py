@@ -13,7 +13,7 @@ import streamlit as st
 from agent import StepglassError
 from ui import text
 from ui.home import Home
-from ui.signin import SignIn
+from ui.home.signin import SignIn
 from ui.worker import Worker
 
 

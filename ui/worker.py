@@ -14,8 +14,8 @@ from agent.attachments import attach
 from agent.errors import Busy
 from agent.models import local
 from ui.home import Home
+from ui.home.settings import ModelChoice
 from ui.jobs import Job, Upload, spawn
-from ui.settings import ModelChoice
 
 
 @dataclass

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from agent.evals.tasks import changing
+from agent.errors import changing
 
 
 class Subject(Struct, frozen=True):

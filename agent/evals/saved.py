@@ -10,7 +10,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from agent.evals.tasks import Task, changing, each_task, text_of
+from agent.errors import changing
+from agent.evals.tasks import Task, each_task, text_of
 
 
 class SavedTasks:

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -46,15 +45,6 @@ def each_task(path: Path) -> Iterator[tuple[Task, slice]]:
             yield _task(fields, line, path.parent), place
         except (ValueError, OSError) as error:
             raise StepglassError(f"{path}, line {line}: {error}") from None
-
-
-@contextmanager
-def changing(path: Path) -> Iterator[None]:
-    try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        raise StepglassError(f"Could not change {path} ({error.strerror}).") from None
 
 
 def _objects(path: Path) -> Iterator[tuple[int, slice, Any]]:

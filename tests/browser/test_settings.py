@@ -7,8 +7,8 @@ from tests.browser.viewing import open_tab
 from tests.conftest import eventually
 from tests.models.test_local_download import REPOSITORY, Hub
 from tests.support.endpoint import call, say
+from ui.home.settings import ModelChoice, Settings, SettingsFile
 from ui.pages.controls import PAGE
-from ui.settings import ModelChoice, Settings, SettingsFile
 
 KEY = "the-key-for-the-first-endpoint"
 

@@ -11,7 +11,7 @@ from tests.browser.test_server import WEBSOCKET, get
 from tests.browser.viewing import downloaded, open_tab, table_rows
 from tests.conftest import eventually
 from tests.support.endpoint import call, say
-from ui.settings import SettingsFile
+from ui.home.settings import SettingsFile
 
 
 class TeamApp(App):

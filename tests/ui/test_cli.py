@@ -198,3 +198,8 @@ def test_light_commands_import_neither_the_app_nor_a_model(command):
     imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "msgspec" in imported
     assert not imported & {"streamlit", "openai", "xllamacpp", "pandas", "numpy", "duckdb", "mcp"}
+
+
+def test_a_home_with_no_database_does_not_verify(stepglass):
+    status, out, err = stepglass("verify")
+    assert (status, out) == (1, "") and "There is no database in" in err

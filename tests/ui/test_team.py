@@ -16,11 +16,11 @@ from tests.conftest import eventually
 from tests.support.endpoint import Stream, call, calls, delta, say, words
 from tests.test_docs import blocks
 from tests.ui.test_worker import settled
-from ui import server, session, signin
+from ui import server, session
 from ui.export import export, export_calls, import_export
 from ui.guard import Guard
-from ui.home import Home
-from ui.settings import Rules
+from ui.home import Home, signin
+from ui.home.settings import Rules
 from ui.worker import Worker
 
 URL = "https://stepglass.example.com"

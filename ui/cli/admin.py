@@ -22,7 +22,7 @@ def add_commands(commands: "_SubParsersAction[ArgumentParser]") -> None:
 
 
 def backup(arguments: Namespace) -> int:
-    from ui.backup import back_up
+    from ui.home.backup import back_up
 
     report = back_up(open_home(), arguments.target)
     return _tell(
@@ -31,7 +31,7 @@ def backup(arguments: Namespace) -> int:
 
 
 def copy(arguments: Namespace) -> int:
-    from ui.backup import move_to_postgres
+    from ui.home.backup import move_to_postgres
 
     report = move_to_postgres(open_home(), arguments.url)
     return _tell(report, "The copy", "To use it, set STEPGLASS_DATABASE_URL to its URL.")

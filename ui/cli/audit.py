@@ -34,7 +34,7 @@ def add_commands(commands: "_SubParsersAction[ArgumentParser]") -> None:
 
 
 def verify(arguments: Namespace) -> int:
-    store = open_home().store
+    store = open_home().existing_store()
     report = store.verify(arguments.checkpoint)
     if arguments.json:
         out(json.dumps({"ok": report.ok} | asdict(report)))

@@ -148,7 +148,7 @@ def _edit(text: str) -> Any:
 def _agent(home: "Home", conversation: str | None) -> Agent:
     with importing():
         import agent.models.endpoint  # noqa: F401
-        import ui.toolbox  # noqa: F401
+        import ui.home.toolbox  # noqa: F401
 
     return home.agent(conversation)
 

@@ -2,9 +2,10 @@
 
 import streamlit as st
 
-from ui import detour, session, signin, text
+from ui import detour, session, text
+from ui.home import signin
+from ui.home.settings import Rules
 from ui.pages.controls import optional
-from ui.settings import Rules
 
 UNFINISHED = (
     "The last sign-in did not finish. Try again. If it keeps failing, an administrator will find "

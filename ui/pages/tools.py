@@ -12,9 +12,9 @@ from agent.tools import mcp
 from agent.tools.mcp.config import EXAMPLE
 from agent.tools.plugins import Source
 from ui import session, text
+from ui.home.settings import Settings, write_privately
+from ui.home.toolbox import key_of
 from ui.pages import controls
-from ui.settings import Settings, write_privately
-from ui.toolbox import key_of
 
 DEFAULT = "default"
 NO_SERVERS = b'{\n  "mcpServers": {}\n}\n'

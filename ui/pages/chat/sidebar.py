@@ -12,8 +12,8 @@ from storage import Store
 from storage.tables import ConversationRow
 from ui import session, text
 from ui.home import Home
+from ui.home.settings import BUILT_IN
 from ui.markup import icon, safe
-from ui.settings import BUILT_IN
 from ui.widgets import links
 
 PAGE = 30

@@ -7,9 +7,9 @@ import streamlit as st
 from agent import Model, StepglassError
 from agent.events import Usage
 from ui import session, text
+from ui.home.settings import BUILT_IN, ModelChoice, from_environment
 from ui.pages.controls import optional
 from ui.pages.models import forms
-from ui.settings import BUILT_IN, ModelChoice, from_environment
 from ui.widgets.live import Live, activity
 
 

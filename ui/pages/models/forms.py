@@ -12,8 +12,8 @@ from agent.models import local
 from agent.models.model import PROTOCOLS, clean_url
 from agent.models.providers import PROVIDERS, is_hosted
 from ui import session, text
+from ui.home.settings import BUILT_IN, ModelChoice
 from ui.pages.controls import optional
-from ui.settings import BUILT_IN, ModelChoice
 
 OTHER = "Another URL"
 SMALLEST_WINDOW = 1024  # tokens

@@ -10,7 +10,7 @@ from agent import StepglassError
 from agent.events import Arguments, Observation
 from agent.state import Call, Run
 from ui import session, text
-from ui.settings import ModelChoice
+from ui.home.settings import ModelChoice
 from ui.widgets import values
 
 Edits = Callable[[], dict[str, Any]]  # reads the fields, as arguments for `Commands.fork`

@@ -20,7 +20,7 @@ def back_up(home: Home, target: Path) -> Report:
     target, folder = target.expanduser().resolve(), home.folder.resolve()
     if target.is_relative_to(folder):
         raise StepglassError(f"Name a folder outside {folder}, which is what is backed up.")
-    store = _existing_store(home)
+    store = home.existing_store()
     try:
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise StepglassError(f"{target} exists already. Name a new or empty folder.")
@@ -41,7 +41,7 @@ def move_to_postgres(home: Home, url: str) -> Report:
     """The source stays as it is. The key is left where replicas look for it."""
     if not is_postgres(url):
         raise StepglassError("Give the new database as postgresql://user@host/name.")
-    source = _existing_store(home)
+    source = home.existing_store()
     if not isinstance(source.database.path, Path):
         raise StepglassError("This is on PostgreSQL already. Unset STEPGLASS_DATABASE_URL to copy.")
     key, path = _key(source), home.folder / KEY_FILE
@@ -52,13 +52,6 @@ def move_to_postgres(home: Home, url: str) -> Report:
             raise StepglassError(f"{path} is another database's key. Use another STEPGLASS_HOME.")
         copy(source.database, database)
         return check(database)
-
-
-def _existing_store(home: Home) -> Store:
-    """A mistyped home folder must not pass for an installation with nothing in it."""
-    if not (os.environ.get("STEPGLASS_DATABASE_URL") or (home.folder / DATABASE_FILE).exists()):
-        raise StepglassError(f"There is no database in {home.folder}. Check STEPGLASS_HOME.")
-    return home.store
 
 
 def _draft(store: Store, folder: Path, draft: Path) -> Report:

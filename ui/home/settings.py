@@ -14,6 +14,7 @@ from msgspec import Meta, Struct
 
 from agent import StepglassError
 from agent.approval import Policy
+from agent.errors import changing
 from agent.models.model import default_url
 
 BUILT_IN = "local"
@@ -87,28 +88,19 @@ class SettingsFile:
         """Saves what the block does to the settings."""
         if not self.writable:
             raise StepglassError(ADMINS_ONLY)
-        with writing(self.path), FileLock(f"{self.path}.lock", mode=0o600):
+        with changing(self.path), FileLock(f"{self.path}.lock", mode=0o600):
             yield (settings := self.read())
             write_privately(self.path, msgspec.json.format(msgspec.json.encode(settings)))
 
 
 def write_privately(path: Path, content: bytes) -> None:
     """Replaces a file in one step, so that a crash leaves the old one."""
-    with writing(path):
+    with changing(path):
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
             draft.write(content)
             draft.flush()
             os.fsync(draft.fileno())
         Path(draft.name).replace(path)
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        raise StepglassError(f"Could not save {path} ({error.strerror}).") from None
 
 
 def from_environment() -> ModelChoice | None:

@@ -17,7 +17,7 @@ from agent.tools.memory import Memories, memory_tools
 from agent.tools.plugins import Source, load_plugins, merge
 from agent.tools.python import run_python
 from agent.tools.web import search_tool, weather_tool, web_tools
-from ui.settings import Settings, SettingsFile
+from ui.home.settings import Settings, SettingsFile
 
 BUILT_IN = "built-in"
 

@@ -18,13 +18,14 @@ from platformdirs import user_data_path
 from agent import Agent, Model, StepglassError
 from agent.commands import Commands, login_name
 from storage import Store
-from ui import signin
-from ui.rules import AgentUnderApproval, CommandsUnderApproval, within_allowance
-from ui.settings import ADMINS_ONLY, ModelChoice, Rules, SettingsFile, from_environment
+from storage.databases.database import DATABASE_FILE
+from ui.home import signin
+from ui.home.rules import AgentUnderApproval, CommandsUnderApproval, within_allowance
+from ui.home.settings import ADMINS_ONLY, ModelChoice, Rules, SettingsFile, from_environment
 
 if TYPE_CHECKING:
     from agent.models.local import Progress
-    from ui.toolbox import Toolbox
+    from ui.home.toolbox import Toolbox
 
 OnProgress = Callable[["Progress"], None]
 
@@ -46,11 +47,17 @@ class Home:
     @cached_property
     def store(self) -> Store:
         url = os.environ.get("STEPGLASS_DATABASE_URL")
-        return Store(url or self.folder / "stepglass.db", self.folder)
+        return Store(url or self.folder / DATABASE_FILE, self.folder)
+
+    def existing_store(self) -> Store:
+        """A mistyped or emptied home folder must not pass for one where nothing has happened."""
+        if not (os.environ.get("STEPGLASS_DATABASE_URL") or (self.folder / DATABASE_FILE).exists()):
+            raise StepglassError(f"There is no database in {self.folder}. Check STEPGLASS_HOME.")
+        return self.store
 
     @cached_property
     def toolbox(self) -> "Toolbox":
-        from ui.toolbox import Toolbox  # Listing runs should not pay for loading the tools.
+        from ui.home.toolbox import Toolbox  # Listing runs should not pay for loading the tools.
 
         return Toolbox(self.folder, self.settings, self.store.memories)
 
