@@ -170,3 +170,11 @@ def test_back_leads_to_where_one_came_from(app, visit):
     tab.page.go_back()
     tab.sees("Click a row")
     assert tab.page.url == f"{app.url}/runs?status=answered"
+
+
+def test_the_chat_search_leads_inside_the_chats_whatever_was_searched_before(app, visit):
+    record(app, "A title", say(f"It is {(word := new_id())}."))
+    tab = visit(app, "runs?view=Inbox&q=other")
+    tab.page.get_by_placeholder("Search chats").fill(word)
+    tab.page.get_by_role("link", name="Search inside the chats").click()
+    expect(tab.page.locator("mark")).to_have_text(word)

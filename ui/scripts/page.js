@@ -1,4 +1,4 @@
-// What our own HTML needs of the browser. Links and buttons go to ui/widgets/links.py.
+// What our own HTML needs of the browser. Its buttons go to ui/widgets/links.py.
 const FIELDS = '[class*="st-key-approval-"] :is(input, textarea), [data-testid="stChatInputTextArea"]'
 
 // Streamlit goes to another page in several moves, the query and then the path, and Back would stop
@@ -27,7 +27,8 @@ export default function ({ setTriggerValue }) {
     if (on("[data-action]")) setTriggerValue("action", on("[data-action]").dataset.action)
     if (on("a.sg-link")) {
       event.preventDefault()
-      setTriggerValue("link", on("a.sg-link").getAttribute("href"))
+      history.pushState({}, "", on("a.sg-link").href.replace(/\?$/, ""))
+      dispatchEvent(new PopStateEvent("popstate")) // Streamlit follows this as it does Back.
     }
     // On a phone the sidebar covers the chat, and the trace and the open step are far below.
     if (!onPhone()) return

@@ -4,11 +4,10 @@ The links are real, and a plain click follows one without a reload.
 """
 
 from collections.abc import Callable
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import urlencode
 
 import streamlit as st
 
-from ui import session
 from ui.markup import safe
 from ui.widgets.scripts import script
 
@@ -32,24 +31,15 @@ def button(key: str, html: str, on_click: Callable[[], None], **attributes: str)
     return f'<button data-action="{safe(key)}"{_written(attributes)}>{html}</button>'
 
 
-def enable(page: str) -> None:
-    """Once on every page. `page` is its URL path."""
-
-    def follow() -> None:
-        if address := st.session_state["page-script"].get("link"):
-            parts = urlsplit(address)
-            path, query = parts.path.removeprefix("./"), dict(parse_qsl(parts.query))
-            if path == page and page in ("", "run"):  # Elsewhere, widgets own a part of the URL.
-                st.query_params.from_dict(query)
-            else:
-                session.keep("destination", (path, query))
+def enable() -> None:
+    """Once on every page."""
 
     def act() -> None:
         key = str(st.session_state["page-script"].get("action"))
         if on_click := st.session_state.get("actions", {}).pop(key, None):
             on_click()
 
-    script("page")(key="page-script", on_link_change=follow, on_action_change=act)
+    script("page")(key="page-script", on_action_change=act)
 
 
 def _written(attributes: dict[str, str]) -> str:

@@ -79,7 +79,8 @@ def conversations(current: str | None) -> None:
             if not rows:
                 text.caption("No title has those words." if words else "Your chats will be here.")
             if words:
-                st.html(links.link(links.to("runs", q=words), "Search inside the chats", "sg-more"))
+                inside = links.to("runs", view="Runs", q=words)
+                st.html(links.link(inside, "Search inside the chats", "sg-more"))
     session.show_dialog("Rename", "Rename the conversation", _rename)
     session.show_dialog("Delete", "Delete the conversation?", _delete)
 
