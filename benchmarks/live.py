@@ -30,7 +30,7 @@ from benchmarks.live_script import (
     play,
 )
 from benchmarks.live_server import SAMPLES, TURNS
-from benchmarks.pages import _page
+from benchmarks.stopwatch import new_tab
 from tests.browser.conftest import COMMANDS, ROOT, App
 from tests.conftest import eventually
 from tests.support.endpoint import Endpoint
@@ -83,7 +83,7 @@ def tokens(browser: Browser, tries: int, length: int) -> None:
         for attempt in range(tries + 1):
             for app in lags:
                 script = Script(calls=0, tokens=length if attempt else 20)
-                with closing(_page(browser, app.url, BOX)) as page:
+                with closing(new_tab(browser, app.url, BOX)) as page:
                     times = _converse(app.endpoint, {page: script})
                 lags[app] += times if attempt else []
     usual = _row("token to screen, usual loop", lags[plain])
@@ -111,7 +111,7 @@ def soak(browser: Browser, runs: int) -> None:
         hurry(app.endpoint)
         deadline = time.monotonic() + LONGEST_SOAK
         for opened in count(1):
-            with closing(_page(browser, app.url, BOX)) as page:
+            with closing(new_tab(browser, app.url, BOX)) as page:
                 for turn in range(TURNS):
                     _ask(page, f"Question {turn} in tab {opened}")
                     _seen(page, QUICK_ANSWER)
@@ -129,7 +129,7 @@ def _steps(browser: Browser, tries: int, tabs: int) -> dict[str, list[float]]:
     whole, own, lags = [], [], []
     stagger = (FIRST_TOKEN + THOUGHT * PACE) / tabs
     with _app() as app, ExitStack() as stack:
-        pages = [stack.enter_context(closing(_page(browser, app.url, BOX))) for _ in range(tabs)]
+        pages = [stack.enter_context(closing(new_tab(browser, app.url, BOX))) for _ in range(tabs)]
         _converse(app.endpoint, {page: Script(calls=1, tokens=5) for page in pages})
         server = psutil.Process(app.process.pid)
         server.cpu_percent(), psutil.cpu_percent()

@@ -8,11 +8,10 @@ that warms up.
 import argparse
 import shutil
 import socket
-import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -20,19 +19,13 @@ from pathlib import Path
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from benchmarks.history import COMMON, RARE, fill
+from benchmarks.stopwatch import click, drawn, follow, medians, new_tab
 from storage import Store
 from tests.browser.conftest import ROOT, App
 from tests.conftest import eventually
 
-STOPWATCH = """for (const type of ["pointerdown", "keydown"])
-    addEventListener(type, () => { window.began = performance.now() }, true)"""
-DRAWN = """selector => document.querySelector(selector)
-    && document.querySelector('[data-test-script-state="notRunning"]')
-    && performance.now() - window.began"""
 AUDIT = '[class*="st-key-FormSubmitter-verify"]'  # on a light page, from which each try starts
 TABLE = '[data-testid="stDataFrame"] canvas'
-
-Try = Callable[[], float]
 
 
 def main() -> None:
@@ -56,17 +49,17 @@ def traces(browser: Browser, folder: Path, tries: int) -> None:
     runs = [store.runs(*fill(store, 1, 2, steps))[0].id for steps in (5, 200)]
     store.indexer.catch_up()
     with closing(App(folder)) as app:
-        page = _page(browser, f"{app.url}/runs?view=Audit", AUDIT)
+        page = new_tab(browser, f"{app.url}/runs?view=Audit", AUDIT)
         ours = [partial(_open_chat, page, id, store.runs(id, limit=1)[0].id) for id in chats]
-        times = _medians(ours, tries)
+        times = medians(ours, tries)
         _row("conversation, 10 and 1,000 turns", times, "at most 1.25")
         opening = [partial(_open_run, page, run) for run in runs]
-        _row("run, 5 and 200 steps", _medians(opening, tries), "at most 1.25")
+        _row("run, 5 and 200 steps", medians(opening, tries), "at most 1.25")
         steps = [partial(_open_step, page, run) for run in runs]
-        _row("step, 5 and 200 steps", _medians(steps, tries), "at most 1.25")
+        _row("step, 5 and 200 steps", medians(steps, tries), "at most 1.25")
         page.close()
     with _plain_server(database, chats[1]) as url:
-        plain = _medians([partial(_open_plain, browser, url)], min(tries, 3))
+        plain = medians([partial(_open_plain, browser, url)], min(tries, 3))
     _row("1,000 turns, here and redrawn", [times[1], *plain], "at least 20")
 
 
@@ -78,95 +71,60 @@ def lists(browser: Browser, folder: Path, tries: int, runs: int) -> None:
             fill(store, size // 10, turns=10)
             store.indexer.catch_up()
             app = stack.enter_context(closing(App(folder / str(size))))
-            pages.append(_page(browser, f"{app.url}/runs?view=Audit", AUDIT))
+            pages.append(new_tab(browser, f"{app.url}/runs?view=Audit", AUDIT))
         sizes = f"{runs:,} and {10 * runs:,} runs"
         first = [partial(_open_list, page) for page in pages]
-        _row(f"first page, {sizes}", _medians(first, tries), "at most 2")
+        _row(f"first page, {sizes}", medians(first, tries), "at most 2")
         for kind, word in (("common", COMMON), ("rare", RARE)):
             searches = [partial(_search, page, word) for page in pages]
-            _row(f"{kind} word, {sizes}", _medians(searches, tries), "at most 2")
+            _row(f"{kind} word, {sizes}", medians(searches, tries), "at most 2")
 
 
 def _open_chat(page: Page, conversation: str, last_run: str) -> float:
     _leave(page)
-    return _click(page, f'.sg-chats a[href$="{conversation}"]', f".st-key-scroll-trace-{last_run}")
+    return click(page, f'.sg-chats a[href$="{conversation}"]', f".st-key-scroll-trace-{last_run}")
 
 
 def _open_run(page: Page, run: str) -> float:
     _leave(page)
-    return _follow(page, f"./run?run={run}&step=3", f'[aria-current][href$="{run}&step=3"]')
+    return follow(page, f"./run?run={run}&step=3", f'[aria-current][href$="{run}&step=3"]')
 
 
 def _open_step(page: Page, run: str) -> float:
     _open_run(page, run)
-    _drawn(page, "body:not(:has(.st-key-look-back))")  # A long run's evidence comes late.
-    page.wait_for_function("!!document.onclick")
+    drawn(page, "body:not(:has(.st-key-look-back))")  # A long run's evidence comes late.
     row = f'.sg-fall [href$="{run}&step=4"]'
-    return _click(page, row, f"{row}[aria-current]")
+    return click(page, row, f"{row}[aria-current]")
 
 
 def _open_plain(browser: Browser, url: str) -> float:
-    with closing(_page(browser, url, ".st-key-open")) as page:
-        return _click(page, ".st-key-open button", ".st-key-drawn")
+    with closing(new_tab(browser, url, ".st-key-open")) as page:
+        return click(page, ".st-key-open button", ".st-key-drawn")
 
 
 def _open_list(page: Page) -> float:
     _leave(page)
-    return _click(page, '[role="tab"]:has-text("Runs")', TABLE)
+    return click(page, '[role="tab"]:has-text("Runs")', TABLE)
 
 
 def _search(page: Page, word: str) -> float:
     _open_list(page)
-    return _submit(page, word, ".sg-hits mark")
+    return submit(page, word, ".sg-hits mark")
 
 
-def _submit(page: Page, words: str, selector: str) -> float:
+def submit(page: Page, words: str, selector: str) -> float:
     page.get_by_placeholder("Search runs").fill(words)
     page.keyboard.press("Enter")
-    return _drawn(page, selector)
+    return drawn(page, selector)
 
 
 def _leave(page: Page) -> None:
     if page.locator(".sg-hits").count():
-        _submit(page, "", TABLE)
+        submit(page, "", TABLE)
     if page.locator(TABLE).count() and "/runs" in page.url:
-        _click(page, '[role="tab"]:has-text("Audit")', AUDIT)
+        click(page, '[role="tab"]:has-text("Audit")', AUDIT)
     elif not page.locator(AUDIT).count():
-        _follow(page, "./runs?view=Audit", AUDIT)
-
-
-def _follow(page: Page, address: str, selector: str) -> float:
-    """Clicks a link that is put on the page, as a search's result would be there."""
-    page.wait_for_function("!!document.onclick")  # Until then, a link reloads the page.
-    page.evaluate(
-        """href => {
-            const link = Object.assign(document.createElement("a"), { href, className: "sg-link" })
-            document.body.append(link)
-            window.began = performance.now()
-            link.click()
-            link.remove()
-        }""",
-        address,
-    )
-    return _drawn(page, selector)
-
-
-def _click(page: Page, target: str, selector: str) -> float:
-    page.locator(target).first.click()
-    return _drawn(page, selector)
-
-
-def _drawn(page: Page, selector: str) -> float:
-    return float(page.wait_for_function(DRAWN, arg=selector).json_value())
-
-
-def _page(browser: Browser, url: str, selector: str) -> Page:
-    page = browser.new_page(viewport={"width": 1366, "height": 700})
-    page.set_default_timeout(120_000)
-    page.add_init_script(STOPWATCH)
-    page.goto(url)
-    page.wait_for_selector(selector)
-    return page
+        follow(page, "./runs?view=Audit", AUDIT)
 
 
 @contextmanager
@@ -188,11 +146,6 @@ def _plain_server(database: Path, conversation: str) -> Iterator[str]:
 def _listens(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-def _medians(contestants: list[Try], tries: int) -> list[float]:
-    _, *turns = [[one() for one in contestants] for _ in range(tries + 1)]
-    return [statistics.median(times) for times in zip(*turns, strict=True)]
 
 
 def _row(name: str, times: list[float], goal: str) -> None:
