@@ -20,6 +20,8 @@ AS_TYPED = [
     r"\( x \) and \[ y \] and \\server\share and \d+\.\d",
     "src/**/a and lib/**/b",
     "[1]: the source",
+    "COUNT(*) and COUNT(*)",
+    r"C:\Users\me\_build\*.txt and ^\$\d+\*$",
 ]
 
 
@@ -41,6 +43,12 @@ def test_an_answer_keeps_what_only_looks_like_markup(typed):
         ("one\ntwo", "one<br>"),
         ("- a\n- b", "<li>b</li>"),
         ("|a|\n|-|\n|1|", "<td>1</td>"),
+        ("|a|b|\n|-|-|\n|`x | y`|one<br>two|", "<code>x | y</code></td>&#10;<td>one&#10;two</td>"),
+        ("|a|b|\n|-|-|\n|1|2|3|", "|1|2|3|</p>"),
+        ("```\n| `a|b` |\n```", "| `a|b` |"),
+        ("a \\* b", "a * b"),
+        ("见https://example.test/wiki/北京", ">见https://example.test/wiki/北京</p>"),
+        ("见https://example.test/a即可", ">https://example.test/a</a>即可"),
         ("`a*b`", "<code>a*b</code>"),
         ("[docs](https://example.test/a)", '<a href="https://example.test/a"'),
         ("See https://example.test/a_b?c=1&d=2.", 'href="https://example.test/a_b?c=1&amp;d=2"'),
@@ -84,6 +92,8 @@ def formulas_of(source):
         ("$$\n847 \\times 293 = 248{,}171\n$$", ["<mn>293</mn><mo>=</mo><mn>248</mn>"]),
         (r"\(f(x) = 5\)", ["<mn>5</mn>"]),
         (r"\(3 + 4\)", ["<mo>+</mo>"]),
+        (r"$2 \quad 3$", ['<mn>2</mn><mspace width="1em">']),
+        ("\\[\nf(x) = x^2\n- 3x\n\\]", ["<mo>−</mo><mn>3</mn>"]),
         ("面积为$r^2$，花费$5和$10。", ["<msup><mi>r</mi><mn>2</mn></msup>"]),
         (r"$$\text{<img src=x>} \href{http://x.test}{y}$$", ["&lt;img"]),
     ],

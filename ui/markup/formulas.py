@@ -18,7 +18,7 @@ _TELLTALE = re.compile(r"\\[a-zA-Z]{2}|[\w)}] ?[\^=]|_\{|^\\.*\w [-+<>] \w")
 _TAGS = """math mrow mi mn mo mtext mspace mstyle mfrac msqrt mroot msub msup msubsup mover munder
 munderover mtable mtr mtd"""
 TAGS = frozenset(_TAGS.split())
-ATTRIBUTES = frozenset({"display", "displaystyle", "linethickness", "stretchy", "mathvariant"})
+ATTRIBUTES = {"display", "displaystyle", "linethickness", "stretchy", "mathvariant", "width"}
 
 
 def at(source: str, start: int, end: int) -> re.Match[str] | None:

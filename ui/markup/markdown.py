@@ -13,15 +13,22 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 
-from ui.markup import code, formulas, one_line
+from ui.markup import blocks, code, formulas, one_line
 
 NEW_TAB = 'target="_blank" rel="noopener noreferrer"'
 _STARS = re.compile(r"\*+")
-_URL = re.compile(r"(https?://(?:[\w/#?&=%~+@:;,.!$*-]|\(\w*\))*(?:[\w/=]|\(\w*\)))", re.ASCII)
+# An address that runs on into Chinese is left unlinked, as there is no telling where it ends.
+_URL = re.compile(
+    r"((?>https?://(?:[\w/#?&=%~+@:;,.!$*-]|\(\w*\))*(?:[\w/=]|\(\w*\))))"
+    r"(?!(?<=[/=])[\u4e00-\u9fff])",
+    re.ASCII,
+)
+_ESCAPED = tuple("*_`#$")
+_STRAY_BACKSLASH = re.compile(r"\\[^*_`#$]")
 
 
 def to_html(source: str) -> str:
-    html = _parser.render(source, {"formulas": formulas.are_meant(source)})
+    html = _parser.render(blocks.protected(source), {"formulas": formulas.are_meant(source)})
     return f'<div class="sg-prose" dir="auto">{one_line(html)}</div>'
 
 
@@ -43,8 +50,10 @@ def _formula(state: StateInline, silent: bool) -> bool:
 def _literal(state: StateInline, silent: bool) -> bool:
     """Takes as plain text the marks that are not meant as Markdown."""
     at, source = state.pos, state.src
-    if source[at] == "_" or (source[at] == "\\" and source[at + 1 : at + 2] not in tuple("*_`#$")):
+    if source[at] == "_" or (source[at] == "\\" and source[at + 1 : at + 2] not in _ESCAPED):
         mark = source[at]
+    elif source[at] == "\\" and _is_in_a_path(source, at):
+        mark = source[at : at + 1 + (source[at + 1] == "*")]
     elif (stars := _STARS.match(source, at, state.posMax)) and _is_operator(stars):
         mark = stars[0]
     else:
@@ -55,6 +64,12 @@ def _literal(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _is_in_a_path(source: str, at: int) -> bool:
+    """Or in a pattern: a word with another backslash, one that escapes nothing."""
+    before, after = source[max(at - 200, 0) : at + 1].split()[-1], source[at : at + 200].split()[0]
+    return bool(_STRAY_BACKSLASH.search(before[:-1] + after))
+
+
 def _neighbours(stars: re.Match[str]) -> tuple[str, str]:
     start, end = stars.span()
     return stars.string[max(start - 1, 0) : start] or " ", stars.string[end : end + 1] or " "
@@ -62,7 +77,7 @@ def _neighbours(stars: re.Match[str]) -> tuple[str, str]:
 
 def _is_operator(stars: re.Match[str]) -> bool:
     before, after = _neighbours(stars)
-    if before in "/." and after in "/.":  # a glob or a pattern
+    if (before in "/." and after in "/.") or before + after == "()":  # a glob, or COUNT(*)
         return True
     between = (before.isalnum() or before in ")]%") and (after.isalnum() or after in "([$")
     # Chinese has no spaces, so its bold text does begin and end between two letters.
@@ -107,6 +122,8 @@ class _Parser(MarkdownIt):
 
 _parser = _Parser("js-default", {"breaks": True})
 _parser.disable(["image", "entity", "reference", "lheading"])
+_parser.block.ruler.at("table", blocks.whole_table, {"alt": ["paragraph", "reference"]})
+_parser.core.ruler.push("breaks_in_cells", blocks.breaks_in_cells)
 _parser.inline.ruler.before("escape", "formula", _formula)
 _parser.inline.ruler.before("escape", "literal", _literal)
 _parser.inline.ruler.at("emphasis", _emphasis)
