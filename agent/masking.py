@@ -205,8 +205,13 @@ class LiveMask:
         self._may_begin = masker.beginning.search
         self._text = " " * _LOOK_BACK  # the end of what was let through, then what is held
         self._enough = 0
+        self._half = ""  # of an emoji, which a stream can split
 
     def feed(self, text: str) -> str:
+        if self._half or not text.isascii():
+            text = self._half + text
+            self._half = text[-1] if "\ud800" <= text[-1] <= "\udbff" else ""
+            text = _whole(text.removesuffix(self._half))
         text = self._text + text
         found = self._may_begin(text, _LOOK_BACK)
         if not found or found.end() == len(text):

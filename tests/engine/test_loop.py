@@ -335,3 +335,9 @@ def test_resuming_a_stream_that_is_open_here_does_not_hang(agent, endpoint):
         agent.resume(run)
     stream.close()
     assert agent.resume(run).answer == "Hello."
+
+
+def test_an_emoji_that_is_split_between_chunks_streams_whole(agent, endpoint):
+    endpoint.script(Stream([delta(content="a \ud83d"), delta(content="\ude00 b"), delta("stop")]))
+    pieces = [piece.text for piece in agent.stream("Smile") if isinstance(piece, Delta)]
+    assert "".join(pieces) == "a 😀 b"
