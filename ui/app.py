@@ -64,6 +64,7 @@ def main() -> None:
         st.switch_page(wanted, query_params=query)
     if toast := st.session_state.pop("toast", None):
         st.toast(text.label(toast), icon=":material/error:", duration="long")
+    session.arrive(page.url_path)
     links.enable()
     if page.url_path not in ("", "run"):  # Those two take the name of what they show.
         text.name_tab(page.url_path.title())

@@ -61,13 +61,18 @@ class Feed:
             if page.is_stale() and page is not told:
                 told = page
                 await socket.send_json({"stale": True})
-            began = time.thread_time()
-            if (slots := page.slots()) != sent:
-                sent, rest = slots, REST * (time.thread_time() - began)
+            slots, work = await asyncio.to_thread(_made, page)
+            if slots != sent:
+                sent = slots
                 await socket.send_json({"slots": slots})
-                await asyncio.sleep(max(FRAME, rest))
+                await asyncio.sleep(max(FRAME, REST * work))
             with suppress(TimeoutError):
                 await asyncio.wait_for(woken.wait(), next_look - time.monotonic())
+
+
+def _made(page: Page) -> tuple[dict[str, str], float]:
+    began = time.thread_time()
+    return page.slots(), time.thread_time() - began
 
 
 async def _serve(socket: WebSocket) -> None:

@@ -104,9 +104,26 @@ def reporting() -> Iterator[None]:
         text.problem(str(error))
 
 
+def arrive(page: str) -> None:
+    """The first thing on each page."""
+    st.session_state.update(page=page, covered=False)
+    if st.session_state.get("dialog-place") != _place():  # It must not follow Back elsewhere.
+        close_dialog()
+
+
+def _place() -> object:
+    return st.session_state["page"], *map(st.query_params.get, ("conversation", "run"))
+
+
+def is_covered() -> bool:
+    """Whether a dialog is open. A redraw would take it down for a moment, and lose typing."""
+    return bool(st.session_state.get("covered"))
+
+
 def open_dialog(name: str, *arguments: str) -> None:
     """Kept in the tab's state, so that a redraw for a run's next step does not close it."""
     keep("dialog", (name, arguments))
+    keep("dialog-place", _place())
 
 
 def close_dialog() -> None:
@@ -117,6 +134,7 @@ def show_dialog(name: str, title: str, body: Callable[..., None], wide: bool = F
     wanted, arguments = st.session_state.get("dialog", ("", ()))
     if wanted == name:
         admitted = admission()
+        keep("covered", True)
 
         @st.dialog(title, width="medium" if wide else "small", on_dismiss=close_dialog)
         def dialog() -> None:

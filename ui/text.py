@@ -68,13 +68,15 @@ def code(text: str, language: str = "text") -> None:
 
 
 def answer(source: str) -> None:
-    st.html(answer_html(source))
+    st.html(finished_html(source))
 
 
-@lru_cache(64)
 def answer_html(source: str) -> str:
     """A model's Markdown."""
     return plain_html(source) if len(source) > LONGEST_MARKDOWN else markdown.to_html(source)
+
+
+finished_html = lru_cache(64)(answer_html)  # Each redraw has the same answers again.
 
 
 def plain_html(text: str, style: str = "text") -> str:

@@ -51,7 +51,7 @@ class Worker:
         self.home.require_owner(conversation)
         with self._lock:
             if (other := self.job(conversation)) and other.working:
-                if message and message == other.message:
+                if message and message == other.message and not uploads:
                     return
                 raise Busy("The agent is still working on the last message. Wait, or stop it.")
             self._begin(conversation, Job(message, list(uploads)))

@@ -154,7 +154,7 @@ def test_a_browser_that_learns_its_new_url_late_stays_in_the_conversation(app, t
 
 
 def test_an_answer_has_formulas_and_is_copied_as_written(app, visit):
-    answer = "It is \\(\\frac{1}{2}\\).\n\n```python\nif a < b:\n\tgo()\n```"
+    answer = "A --> B is \\(\\frac{1}{2}\\).\n\n```python\nif a < b:\n\tgo()\n```"
     app.endpoint.script(say(answer))
     tab = visit(app, permissions=["clipboard-read", "clipboard-write"])
     tab.ask("Half?")

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from agent.errors import StepglassError
 from ui.cli import admin, audit, evals, replay, runs
+from ui.cli.opening import importing
 from ui.cli.terminal import discard, say
 
 COMMAND_GROUPS = [runs, replay, audit, admin, evals]
@@ -46,7 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _serve(arguments: argparse.Namespace) -> int:
-    from ui.server import serve
+    with importing():
+        from ui.server import serve
 
     serve(arguments.host, arguments.port)
     return 0

@@ -1,5 +1,7 @@
 // What our own HTML needs of the browser. Its buttons go to ui/widgets/links.py.
-const FIELDS = '[class*="st-key-approval-"] :is(input, textarea), [data-testid="stChatInputTextArea"]'
+const BOX = '[data-testid="stChatInputTextArea"]'
+const CHAT = '[class*="st-key-scroll-chat-"]'
+const FIELDS = `[class*="st-key-approval-"] :is(input, textarea), ${BOX}`
 
 // Streamlit goes to another page in several moves, the query and then the path, and Back would stop
 // between them. So one click or key makes one entry in the history.
@@ -10,12 +12,20 @@ history.pushState = (...entry) => {
   acted = false
 }
 
+// By a double click's second click, the next card's Approve may be under the pointer.
+const ONCE = '.st-key-chat button, [class*="st-key-approval-"] button, [role="dialog"] [data-testid="stFormSubmitButton"]'
+const once = (event) => event.detail > 1 && event.target.closest(ONCE) && (event.stopPropagation(), event.preventDefault())
+addEventListener("click", once, true)
+
+let box // It outlives its page, and with it what was typed.
+
 export default function ({ setTriggerValue }) {
   const find = (selector) => document.querySelector(selector)
   const onPhone = () => matchMedia("(max-width: 640px)").matches
 
   const copy = async (button) => {
-    await navigator.clipboard.writeText(button.dataset.text ?? button.previousElementSibling.textContent)
+    const { text } = button.dataset
+    await navigator.clipboard.writeText(text ? decodeURIComponent(text) : button.previousElementSibling.textContent)
     button.classList.add("sg-copied")
     setTimeout(() => button.classList.remove("sg-copied"), 1500)
   }
@@ -23,6 +33,7 @@ export default function ({ setTriggerValue }) {
   const clicked = (event) => {
     const on = (selector) => event.target.closest(selector)
     if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return
+    if (on('[data-testid="stChatInputSubmitButton"]')) showEnd()
     if (on(".sg-copy")) copy(on(".sg-copy"))
     if (on("[data-action]")) setTriggerValue("action", on("[data-action]").dataset.action)
     if (on("a.sg-link")) {
@@ -55,7 +66,7 @@ export default function ({ setTriggerValue }) {
   let focused, chat
   const noteFocus = (event) => (focused = event.target)
   const keepFocus = () => {
-    const opened = chat !== (chat = find('[class*="st-key-scroll-chat-"]')?.className.match(/st-key-\S+/)[0])
+    const opened = chat !== (chat = find(CHAT)?.className.match(/st-key-\S+/)[0])
     const lost = focused && !focused.isConnected && document.activeElement === document.body
     if (!(opened || lost) || !matchMedia("(pointer: fine)").matches || find('[role="dialog"]')) return
     const link = !opened && focused.matches("a") && `a[href="${CSS.escape(focused.getAttribute("href"))}"]`
@@ -64,15 +75,28 @@ export default function ({ setTriggerValue }) {
     else if (opened) chat = undefined // The box is not there yet.
   }
 
-  const changed = () => [setFormulas, revealStep, keepFocus].forEach((mend) => mend())
+  const keepDraft = () => {
+    const [old, now] = [box, find(BOX)]
+    if (!now || now === old) return
+    box = now
+    if (!old?.value || now.value) return
+    Object.getOwnPropertyDescriptor(HTMLTextAreaElement.prototype, "value").set.call(now, old.value)
+    now.dispatchEvent(new Event("input", { bubbles: true })) // React then takes it as typed.
+  }
+
+  // A message that is sent shows itself, however far up the chat was scrolled.
+  const showEnd = () => find(CHAT)?.scrollTo(0, find(CHAT).scrollHeight)
+  const pressed = (event) => event.target === box && event.key === "Enter" && !event.shiftKey && showEnd()
+
+  const changed = () => [setFormulas, revealStep, keepFocus, keepDraft].forEach((mend) => mend())
   const changes = new MutationObserver(changed)
   changes.observe(document.body, { childList: true, subtree: true })
   changed()
-  document.addEventListener("click", clicked)
-  document.addEventListener("focusin", noteFocus)
+  const listening = new AbortController()
+  for (const [kind, listener] of Object.entries({ click: clicked, keydown: pressed, focusin: noteFocus }))
+    document.addEventListener(kind, listener, { signal: listening.signal })
   return () => {
     changes.disconnect()
-    document.removeEventListener("click", clicked)
-    document.removeEventListener("focusin", noteFocus)
+    listening.abort()
   }
 }

@@ -23,7 +23,7 @@ _MARKUP = re.compile(r"(<a .*?</a>|<pre.*?</pre>|<[^>]*>|&#?\w+;)")
 def answer(run: Run, expanded: bool = False) -> None:
     everything = _evidence(run)
     found = dict(sorted(everything.items(), key=lambda item: bool(item[1].source))[:MOST])
-    st.html(_marked(found, text.answer_html(run.answer or "")))
+    st.html(_marked(found, text.finished_html(run.answer or "")))
     if not found:
         return
     missing = sum(not one.source for one in everything.values())

@@ -26,7 +26,6 @@ def link(address: str, html: str, style: str = "", **attributes: str) -> str:
 
 
 def button(key: str, html: str, on_click: Callable[[], None], **attributes: str) -> str:
-    """A double click counts once."""
     st.session_state.setdefault("actions", {})[key] = on_click
     return f'<button data-action="{safe(key)}"{_written(attributes)}>{html}</button>'
 

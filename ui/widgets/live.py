@@ -52,7 +52,7 @@ class Live:
             script("feed")(
                 key="feed-script", data={"token": feed.token}, on_stale_change=lambda: None
             )
-            if self._stale and not drawing:
+            if self._stale and not drawing and not (session.is_covered() and self._admitted()):
                 # News can bring the URL that the browser had before this page changed it.
                 if st.query_params.to_dict() != query:
                     st.query_params.from_dict(query)

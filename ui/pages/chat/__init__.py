@@ -45,6 +45,23 @@ def _draw(head: DeltaGenerator, right: DeltaGenerator) -> None:
     worker.prepare()
     job = worker.job(conversation)
     live = Live(partial(_look, worker, conversation, job), job, worker.preparing)
+    with session.reporting():  # The page is watched all the same, and so mends itself.
+        _chat(head, right, conversation, job, live)
+    sidebar.conversations(conversation)
+    if not _is_anothers(conversation):
+        sidebar.settings(conversation)
+    attachments.dialog()
+    retries.dialog()
+    live.watch()
+
+
+def _chat(
+    head: DeltaGenerator,
+    right: DeltaGenerator,
+    conversation: str | None,
+    job: Job | None,
+    live: Live,
+) -> None:
     runs, more = _runs(conversation) if conversation else ([], False)
     selected = _selected(conversation, runs)
     with st.container(key=f"scroll-chat-{conversation}", height=500, border=False, autoscroll=True):
@@ -58,12 +75,6 @@ def _draw(head: DeltaGenerator, right: DeltaGenerator) -> None:
         _head(conversation, runs, job)
     with right:
         _trace(selected, job, live)
-    sidebar.conversations(conversation)
-    if not _is_anothers(conversation):
-        sidebar.settings(conversation)
-    attachments.dialog()
-    retries.dialog()
-    live.watch()
 
 
 def _conversation() -> str | None:

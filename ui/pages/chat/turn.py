@@ -1,6 +1,7 @@
 """One message and what the agent made of it."""
 
 from functools import partial
+from urllib.parse import quote
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -9,7 +10,7 @@ from agent.events import Noted
 from agent.state import Run
 from ui import session, text
 from ui.jobs import Job
-from ui.markup import icon, safe
+from ui.markup import icon
 from ui.pages.chat import attachments, retries
 from ui.pages.chat.chart import chart, chart_of
 from ui.widgets import approval, evidence, files, links, trace
@@ -150,9 +151,9 @@ def _footer(run: Run, selected: bool) -> None:
     here = {"aria_current": "true"} if selected else {}
     address = links.to("", conversation=run.conversation, run=run.id)
     parts = [links.link(address, icon("timeline") + label, **here)]
-    if run.answer:
+    if run.answer:  # Quoted, as Streamlit drops an attribute that has `-->` in it.
         copy = f"{icon('content_copy')}Copy"
-        parts.append(f'<button class="sg-copy" data-text="{safe(run.answer)}">{copy}</button>')
+        parts.append(f'<button class="sg-copy" data-text="{quote(run.answer)}">{copy}</button>')
     if run.ended:
         parts += retries.buttons(run)
     st.html(f'<div class="sg-footer">{"".join(parts)}</div>')
