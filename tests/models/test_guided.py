@@ -243,6 +243,12 @@ def test_a_text_comes_back_from_its_block_as_it_was(text, thought):
     assert ([call.arguments for call in reply.calls], reply.thought) == ([arguments], thought)
 
 
+def test_a_block_may_end_in_the_middle_of_a_line():
+    step = Lines().write("save", {"content": "One\nTwo"}).replace("Two\n", "Two")
+    [call] = Lines().reader({"save": Tool("save", "", {}, print)}).read(step).calls
+    assert call.arguments == {"content": "One\nTwo"}
+
+
 def test_a_block_that_was_cut_off_does_not_run():
     reader = Lines().reader({"save": Tool("save", "", {}, print)})
     step = Lines().write("save", {"content": "One\nTwo"})[:-6]

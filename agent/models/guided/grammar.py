@@ -6,6 +6,7 @@ from agent.tools.arguments import Schema
 
 TYPES = ("string", "integer", "number", "boolean", "null", "array", "object")
 # A string may hold a raw line break: refused one, a small model runs its lines together.
+# A block may end in the middle of a line: refused that, the model never finds its end.
 RULES = r"""
 string ::= "\"" ([^"\\\x00-\x09\x0b-\x1f] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4}))* "\""
 integer ::= "-"? ("0" | [1-9] [0-9]{0,30})
@@ -15,8 +16,9 @@ null ::= "null"
 array ::= "[" (value (", " value)*)? "]"
 object ::= "{" (string ": " value (", " string ": " value)*)? "}"
 value ::= string | number | boolean | null | array | object
-block ::= "```" [a-z]* "\n" (line | "```" [a-z]+ "\n" line* "```\n")* "```"
-line ::= ("`"? "`"? [^`\n] [^\n]*)? "\n"
+block ::= "```" [a-z]* "\n" (line | "```" [a-z]+ "\n" line* "```\n")* unfenced "```"
+line ::= unfenced "`"? "`"? "\n"
+unfenced ::= ("`"? "`"? [^`\n])*
 """
 
 

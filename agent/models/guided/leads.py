@@ -29,8 +29,9 @@ def _onward(request: str, calls: Sequence[Call], tools: Tools) -> list[str]:
     for name, tool in _unused(calls, tools).items():
         shared = open_words & words(name, tool.description.partition(". ")[0])
         signs = (name in fed, name in tried, len(shared))
-        # One sign means little, unless it is the tool's own name or verb.
-        if needs(tool) and (sum(signs) > 1 or shared & (words(name) | verbs(tool))):
+        # Words of a description mean little, unless something else points to the tool.
+        is_pointed_to = (name in fed or name in tried) and sum(signs) > 1
+        if needs(tool) and (is_pointed_to or shared & (words(name) | verbs(tool))):
             ranks[name] = signs
     return _best(ranks)
 
