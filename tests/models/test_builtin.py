@@ -6,7 +6,7 @@ import pytest
 
 from agent import Delta, Model
 from agent.models import local
-from tests.models.test_local_server import SMALL, path  # noqa: F401 (the download, into an empty cache)
+from tests.models.conftest import SMALL
 
 pytestmark = pytest.mark.usefixtures("path")
 

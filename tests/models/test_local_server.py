@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,9 +16,9 @@ import pytest
 
 from agent.errors import StepglassError
 from agent.models import local
-from agent.models.local import weights
+from tests.conftest import eventually
+from tests.models.conftest import SMALL
 
-SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
 PARENT = """
 import sys, time
@@ -34,36 +33,6 @@ except KeyboardInterrupt:
 """
 
 
-class Cancelled(Exception):
-    pass
-
-
-def prepare_until(stage):
-    def cancel(progress):
-        if progress.stage == stage and progress.fraction > 0.3:
-            raise Cancelled
-
-    with pytest.raises(Cancelled):
-        local.prepare(SMALL, cancel)
-    assert not local.describe(SMALL).ready
-
-
-@pytest.fixture(scope="module")
-def path(tmp_path_factory):
-    """The model, prepared in an empty cache with an interruption in each stage."""
-    cache = tmp_path_factory.mktemp("cache")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(weights, "user_cache_path", lambda name: cache)
-        prepare_until("Downloading")
-        prepare_until("Converting")
-        stages = set()
-        path = local.prepare(SMALL, lambda progress: stages.add(progress.stage))
-        assert stages == {"Converting"}
-        yield path
-        local.stop_all()
-    path.unlink()
-
-
 @pytest.fixture
 def server(path):
     return local.serve(SMALL)
@@ -73,13 +42,6 @@ def chat(server, messages=QUESTION, key=None, **options):
     client = openai.OpenAI(base_url=server.base_url, api_key=key or server.api_key, max_retries=0)
     options = {"max_tokens": 40, "temperature": 0, "timeout": 120} | options
     return client.chat.completions.create(model=server.name, messages=messages, **options)
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def has_ended(pid):
@@ -139,7 +101,7 @@ def test_closing_a_stream_stops_the_generating(server):
     with chat(server, stream=True, max_tokens=8000, extra_body={"ignore_eos": True}) as stream:
         next(iter(stream))
     child = psutil.Process(server.process.pid)
-    eventually(lambda: child.cpu_percent(interval=0.3) < 5)
+    eventually(lambda: child.cpu_percent(interval=0.3) < 5, seconds=20)
     assert server.alive
 
 
@@ -172,7 +134,7 @@ def test_the_server_ends_when_its_parent_is_killed(path):
         child = int(parent.stdout.readline())
         assert not has_ended(child)
         parent.kill()
-    eventually(lambda: has_ended(child))
+    eventually(lambda: has_ended(child), seconds=20)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends Ctrl-C to a process group")
