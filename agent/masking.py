@@ -17,6 +17,7 @@ from urllib.parse import quote, quote_plus
 import msgspec
 
 from agent.events import Delta, Replied
+from agent.surrogates import mended
 
 MASK = "[secret masked]"
 SHORTEST_SECRET = 12  # Anything shorter is a placeholder, such as "ollama" or "not-needed".
@@ -132,7 +133,7 @@ class Masker:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         # Each spelling of each secret, under the shortest beginning of it that is masked.
         self._spellings: dict[str, set[str]] = defaultdict(set)
-        for secret in {_whole(secret.strip()) for secret in secrets}:
+        for secret in {mended(secret.strip()) for secret in secrets}:
             public = _PUBLIC.match(secret)
             head = secret[: max(SHORTEST_SECRET, public.end() + 8 if public else 0)]
             for spell in _SPELLINGS if len(secret) >= SHORTEST_SECRET else ():
@@ -142,8 +143,8 @@ class Masker:
         self._hint = re.compile(_any_of(_from_rare(*hint) for hint in hints).encode())
 
     def text(self, text: str) -> str:
-        """Also mends half surrogate pairs, which neither JSON nor a database can hold."""
-        text = _whole(text)
+        """Also mends half surrogate pairs."""
+        text = mended(text)
         return _covered(text, self.spans(text))
 
     def __call__(self, value: Value) -> Value:
@@ -211,7 +212,7 @@ class LiveMask:
         if self._half or not text.isascii():
             text = self._half + text
             self._half = text[-1] if "\ud800" <= text[-1] <= "\udbff" else ""
-            text = _whole(text.removesuffix(self._half))
+            text = mended(text.removesuffix(self._half))
         text = self._text + text
         found = self._may_begin(text, _LOOK_BACK)
         if not found or found.end() == len(text):
@@ -282,12 +283,6 @@ def _places(part: str, text: str, start: int) -> Iterator[int]:
 
 def _shared(*texts: str) -> str:
     return commonprefix(texts)  # noqa: RUF071 - these are no paths
-
-
-def _whole(text: str) -> str:
-    if text.isascii():
-        return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _covered(text: str, spans: list[tuple[int, int]]) -> str:

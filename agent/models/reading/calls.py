@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from agent.events import Arguments, ToolCall
-from agent.models.reading.values import GAP, Unreadable, checked, strict, unicode, value_at
+from agent.models.reading.values import GAP, Unreadable, checked, strict, value_at
+from agent.surrogates import mended
 
 Schemas = Mapping[str, dict[str, Any]]
 
@@ -66,7 +67,7 @@ def tool_name(name: str, schemas: Schemas) -> str:
     if name in schemas:
         return name
     bare = _WRAPPERS.sub("", name[:200].replace("\\_", "_").strip(" \t\r\n`*\"'[]<>【】「」“”.。,"))
-    return bare if bare in schemas else unicode(name)
+    return bare if bare in schemas else mended(name)
 
 
 def values_at(text: str, start: int) -> tuple[list[Any], int]:

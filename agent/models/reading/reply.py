@@ -19,7 +19,8 @@ from agent.models.reading.markup import OPENER, read_markup
 from agent.models.reading.quoting import split_thinking, unquoted
 from agent.models.reading.steps import joined, next_label, read_objects, read_steps
 from agent.models.reading.syntax import ACTION, FLAGS, TOOL
-from agent.models.reading.values import Unreadable, unicode
+from agent.models.reading.values import Unreadable
+from agent.surrogates import mended
 
 EMPTY = "Your reply was empty, or ended while you were thinking. Call a tool or give your answer."
 
@@ -31,7 +32,7 @@ _MARGIN = re.compile(r"(?:[ \t]*+\r?\n)*+([ \t>]*+)")
 
 def read_text(text: str, schemas: Schemas, labels: bool) -> Reading:
     """`labels` is true for the text protocol, and false for the content of a native reply."""
-    thoughts, text = split_thinking(unicode(text))
+    thoughts, text = split_thinking(mended(text))
     if text.strip():
         reading = _call_objects(text, schemas, labels) or _prose(text, schemas, labels)
     else:

@@ -9,6 +9,8 @@ import math
 import re
 from typing import Any
 
+from agent.surrogates import mended
+
 MAX_DEPTH = 64
 
 CUT_OFF = "they are cut off, or a quote or bracket is not closed"
@@ -73,7 +75,7 @@ def checked(value: object, depth: int = 0) -> Any:
     """The value, once it is known to hold only what JSON and UTF-8 can store."""
     if isinstance(value, str):
         try:
-            return value if value.isascii() else unicode(value, "strict")
+            return mended(value, "strict")
         except UnicodeError:
             raise Unreadable("they hold half of a Unicode surrogate pair") from None
     if value is None or isinstance(value, int):
@@ -87,11 +89,6 @@ def checked(value: object, depth: int = 0) -> Any:
     if isinstance(value, list | tuple):
         return [checked(item, depth + 1) for item in value]
     raise Unreadable("they hold a value that JSON does not have, such as NaN or Infinity")
-
-
-def unicode(text: str, errors: str = "replace") -> str:
-    """Joins surrogate pairs, which a stream can split between two chunks."""
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", errors)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
