@@ -10,6 +10,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 Arguments = dict[str, Any]
+Prices = tuple[float, float]  # US dollars for a million tokens in, and out
 Risk = Literal["safe", "risky"]
 Status = Literal["running", "waiting", "answered", "limit", "stopped", "failed"]
 Verdict = Literal["approved", "denied", "happened"]
@@ -63,7 +64,6 @@ class Equipment(Struct, frozen=True, omit_defaults=True):
     options: dict[str, Any]  # sent with each request, such as a temperature
     quirks: list[str]
     window: int | None
-    prices: tuple[float, float] | None
     reviews: int = 0
 
 
@@ -157,6 +157,7 @@ class Requested(Recorded, frozen=True):
     head: str
     kept: int
     added: list[str]
+    prices: Prices | None = None  # if the model was given its own
 
 
 class Replied(Recorded, frozen=True):

@@ -32,6 +32,5 @@ class Setup:
             self.model.options,
             sorted(protocol.quirks),
             window,
-            self.model.prices,
             int(self.reviews),
         )

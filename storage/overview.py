@@ -1,8 +1,11 @@
 """Totals for charts. Days are in UTC. Only work done here counts: no copy and no import."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
+import msgspec
+
+from agent.events import Prices
 from storage.databases.database import Database
 
 _THEIRS = "EXISTS (SELECT 1 FROM conversations WHERE id = conversation AND owner = :owner)"
@@ -17,14 +20,16 @@ SELECT substr(started_at, 1, 10), count(*), count(*) FILTER (WHERE status = 'fai
 FROM runs WHERE started_at >= :since AND root = id AND origin = 'own' AND {runs}
 GROUP BY 1 ORDER BY 1"""
 TOKENS = """
-SELECT day, model, endpoint, sum(input), sum(cached), sum(output)
+SELECT day, model, endpoint, sum(input), sum(cached), sum(output), prices
 FROM usage WHERE day >= :since AND {usage}
-GROUP BY 1, 2, 3 HAVING sum(input + output) > 0 ORDER BY 1, 2, 3"""
+GROUP BY 1, 2, 3, 7 HAVING sum(input + output) > 0 ORDER BY 1, 2, 3, 7"""
 TOOLS = """
 SELECT tool, count(*), count(*) FILTER (WHERE outcome IN ('failed', 'invalid')),
     count(*) FILTER (WHERE outcome = 'denied' OR decision = 'denied'),
     coalesce(sum(seconds), 0), avg(seconds)
 FROM tool_calls WHERE proposed_at >= :since AND {tool_calls} GROUP BY 1 ORDER BY 2 DESC, 1"""
+
+_prices = msgspec.json.Decoder(Prices | None).decode
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,7 @@ class Tokens:
     input: int
     cached: int  # a part of `input`
     output: int
+    prices: Prices | None = None  # if the model was given its own
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,6 @@ class Overview:
         )
         return cls(
             [Day(*row) for row in days],
-            [Tokens(*row) for row in tokens],
+            [replace(Tokens(*row), prices=_prices(prices)) for *row, prices in tokens],
             [ToolTotals(*row) for row in tools],
         )

@@ -165,6 +165,7 @@ class UsageRow(Row, table=True):
     day: str = Field(primary_key=True)
     model: str = Field(primary_key=True)
     endpoint: str = Field(primary_key=True)
+    prices: str = Field(primary_key=True)  # as JSON; `null` for list prices
     input: int = Field(sa_type=BigInteger)
     cached: int = Field(sa_type=BigInteger)  # a part of `input`
     output: int = Field(sa_type=BigInteger)

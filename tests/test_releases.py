@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from agent.evals import SavedTasks, Task, reports
 from tests.support.endpoint import call, say
 from ui.cli import main
 from ui.home import Home
@@ -32,12 +33,20 @@ def home(tmp_path):
 
 def test_a_home_folder_opens_whole_and_verifies(home):
     check_the_answered_run(home.store)
-    assert [run.status for run in home.store.runs()] == ["waiting", "answered", "answered"]
+    assert [run.status for run in home.store.runs()] == ["waiting", *3 * ["answered"]]
     decisions = [row.decision for row in home.store.tool_calls()]
     assert decisions == ["waiting", "denied", "edited", "safe", "safe"]
     assert [memory.text for memory in home.store.memories.of("ada")] == ["Prefers metric units."]
     assert home.settings.read().policy == {"built-in/http_request": "deny"}
     assert main(["verify"]) == 0
+
+
+def test_its_prices_tasks_and_evals_open(home):
+    assert home.choice().prices == (2, 10)
+    assert {row.prices for row in home.store.overview().tokens} == {(2, 10)}
+    assert SavedTasks(home.folder / "tasks").all() == [Task("What is 2 + 3?", ["5"], id="sum")]
+    (report,) = reports(home.evals)
+    assert [home.store.run(result.run).answer for result in report.results.values()] == ["5"]
 
 
 def test_its_waiting_run_goes_on_with_its_attachment(home, endpoint, monkeypatch):

@@ -90,6 +90,7 @@ class Prompt:
             "" if self.head == thread.head else self.head,
             kept,
             messages[kept:],
+            self.model.prices,
             run=run.id,
         )
         events: list[Event] = []

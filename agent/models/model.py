@@ -12,11 +12,11 @@ import msgspec
 from msgspec.structs import replace
 
 from agent.errors import StepglassError
-from agent.events import Delta, Replied, Usage
+from agent.events import Delta, Prices, Replied, Usage
 from agent.models.failures import ModelError
 from agent.models.guided import Guided
 from agent.models.native import Native
-from agent.models.prices import cost
+from agent.models.prices import checked, cost
 from agent.models.protocol import Protocol, Reader, Tools, user
 from agent.models.providers import OPENAI, is_hosted
 from agent.models.quirks import NEEDS_RESPONSES, NO_TOOLS, quirk_in
@@ -37,8 +37,8 @@ DROPS_TOOLS = "This model's chat template drops tools"
 class Model:
     """`timeout` is how many seconds of silence to bear; a retry gets twice that.
 
-    `prices` are US dollars per million input and output tokens, for a model whose price is not
-    known. With no `api_key`, `OPENAI_API_KEY` is used, but only for `OPENAI_BASE_URL`.
+    `prices` are US dollars per million input and output tokens, in place of the list price. With
+    no `api_key`, `OPENAI_API_KEY` is used, but only for `OPENAI_BASE_URL`.
     """
 
     hard_tools: tuple[str, ...] = ()  # never offered, as the model cannot use them well
@@ -54,7 +54,7 @@ class Model:
         context_window: int | None = None,
         temperature: float | None = None,
         timeout: float = 120.0,
-        prices: tuple[float, float] | None = None,
+        prices: Prices | None = None,
     ) -> None:
         if protocol != "auto" and protocol not in PROTOCOLS:
             names = ", ".join(PROTOCOLS)
@@ -70,7 +70,7 @@ class Model:
             raise StepglassError("The API key holds a character that no key has. Paste it again.")
         self.context_window = int(context_window) if context_window else None
         self.timeout = timeout
-        self.prices = prices
+        self.prices = None if prices is None else checked(prices)
         self.options: dict[str, Any] = {} if temperature is None else {"temperature": temperature}
         self.automatic = protocol == "auto"
         preferred = Responses if self.base_url == OPENAI.base_url else Native
@@ -192,10 +192,8 @@ class Model:
 
     def cost(self, usage: Usage) -> float:
         """In US dollars. Raises if the price is not known."""
-        if self.prices:
-            return (usage.input * self.prices[0] + usage.output * self.prices[1]) / 1e6
-        if (listed := cost(usage, self.name, self.base_url)) is not None:
-            return listed
+        if (known := cost(usage, self.name, self.base_url, prices=self.prices)) is not None:
+            return known
         raise StepglassError(f"The price of {self.name} is not known. Give the model its prices.")
 
     def _read(

@@ -123,7 +123,7 @@ class Player(Log):
     def _loop(self, run: Run, request: Requested) -> Loop:
         equipment = self.state.thread(run.id).equipment
         assert equipment
-        key = (equipment, request.model, request.endpoint, request.protocol)
+        key = (equipment, request.model, request.endpoint, request.protocol, request.prices)
         if run.id not in self._loops or self._loops[run.id][0] != key:
             loop = Loop(_setup(equipment, request), self, run.id)
             loop.prompt.window = equipment.window
@@ -169,7 +169,7 @@ class Player(Log):
 
 
 def _setup(equipment: Equipment, request: Requested) -> Setup:
-    model = Model(request.model, "http://replay.invalid", "", prices=equipment.prices)
+    model = Model(request.model, "http://replay.invalid", "", prices=request.prices)
     model.base_url, model.options = request.endpoint, equipment.options
     model.protocol = PROTOCOLS[request.protocol](frozenset(equipment.quirks))
     tools = [Tool(*definition, _never) for definition in equipment.tools]

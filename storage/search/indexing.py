@@ -3,6 +3,7 @@
 A write only notes its run in `unindexed`. Whoever searches next catches up first.
 """
 
+import json
 import random
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -115,7 +116,7 @@ def _free_id(sql: Sql, start: int) -> int:
 
 def _usage(root: str, events: Sequence[Event]) -> Iterator[Values]:
     requests: dict[str, Requested] = {}
-    spent: dict[tuple[str, str, str], list[Usage]] = {}
+    spent: dict[tuple[str, str, str, str], list[Usage]] = {}
     for event in events:
         if isinstance(event, Requested):
             requests[event.run] = event
@@ -124,11 +125,18 @@ def _usage(root: str, events: Sequence[Event]) -> Iterator[Values]:
             # A summary can come before the run's first request, which then names the endpoint.
             request = requests.get(event.run) or _first_request(events, event.run)
             model = getattr(event, "model", "") or (request.model if request else "")
-            key = (timestamp(event.at)[:10], model, request.endpoint if request else "")
+            endpoint, prices = (request.endpoint, request.prices) if request else ("", None)
+            key = (timestamp(event.at)[:10], model, endpoint, json.dumps(prices))
             spent.setdefault(key, []).append(usage)
-    for (day, model, endpoint), usages in spent.items():
+    for (day, model, endpoint, given), usages in spent.items():
         sums = {n: sum(getattr(u, n) for u in usages) for n in ("input", "cached", "output")}
-        yield {"run": root, "day": day, "model": model, "endpoint": endpoint} | sums
+        yield {
+            "run": root,
+            "day": day,
+            "model": model,
+            "endpoint": endpoint,
+            "prices": given,
+        } | sums
 
 
 def _first_request(events: Iterable[Event], run: str) -> Requested | None:

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 from agent import Model, StepglassError
@@ -61,6 +63,26 @@ def test_an_unknown_price_is_not_zero():
     assert prices.total([1.0, None]) is None
     with pytest.raises(StepglassError, match="not known"):
         Model("scripted", "http://127.0.0.1/v1").cost(Usage())
+
+
+def test_a_models_own_prices_are_recorded_and_stay(make_agent, endpoint, store):
+    runs = []
+    for given in [(2, 10), [4, 0], None]:
+        endpoint.script(say("Hi"))  # 40 tokens in and 10 out
+        agent = make_agent(model=Model("gpt-4o-mini", endpoint.url, prices=given))
+        runs.append(agent.run("Hello", runs[0].conversation if runs else None))
+    costs = [prices.run_cost(store.run(run.id)) for run in runs]
+    assert costs == pytest.approx([180e-6, 160e-6, 12e-6])
+    days = {row.prices: row for row in store.overview().tokens}
+    assert {given: row.input for given, row in days.items()} == {(2, 10): 40, (4, 0): 40, None: 40}
+    assert prices.cost_of_many(Usage(40, 10, 30), "ours", "", 0, (2, 10)) == pytest.approx(180e-6)
+    assert store.verify().ok
+
+
+@pytest.mark.parametrize("given", [3, 0, (1,), (1, 2, 3), ("1", "2"), (-1, 2), (math.nan, 1)])
+def test_prices_that_could_not_be_recorded_are_refused(given):
+    with pytest.raises(StepglassError, match="two prices"):
+        Model("ours", "http://127.0.0.1/v1", prices=given)
 
 
 def test_many_short_requests_are_not_priced_as_one_long_one():

@@ -91,7 +91,10 @@ def upgrade() -> None:
     )
     op.create_table(
         "usage",
-        *(Column(name, TEXT, primary_key=True) for name in ("run", "day", "model", "endpoint")),
+        *(
+            Column(name, TEXT, primary_key=True)
+            for name in ("run", "day", "model", "endpoint", "prices")
+        ),
         *required(BigInteger, "input", "cached", "output"),
     )
     for statement in fulltext.CREATE[op.get_bind().dialect.name]:

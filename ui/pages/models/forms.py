@@ -147,7 +147,7 @@ def _details(choice: ModelChoice, is_saved: bool) -> ModelChoice:
             read = optional("Input price", read, 0.0, f"input-{of}", "List price")
         with right:
             written = optional("Output price", written, 0.0, f"output-{of}", "List price")
-        text.caption("US dollars per million tokens. Only a limit in dollars uses them.")
+        text.caption("US dollars per million tokens, for the costs and limits of runs from now on.")
     if (read is None) != (written is None):
         text.notice("Prices count only when both are given.", "warning")
     given = None if read is None or written is None else (read, written)
@@ -157,7 +157,7 @@ def _details(choice: ModelChoice, is_saved: bool) -> ModelChoice:
 def _model(choice: ModelChoice, key: str) -> Model:
     if is_hosted(choice.base_url) and not key:
         raise StepglassError("Paste your API key first.")
-    return Model(choice.name, choice.base_url, key, choice.protocol)
+    return Model(choice.name, choice.base_url, key, choice.protocol, prices=choice.prices)
 
 
 @contextmanager

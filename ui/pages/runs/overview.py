@@ -37,13 +37,13 @@ def overview() -> None:
                 text.strong(title)
                 _chart(title, series, [day.isoformat() for day in days])
     _tables(totals, costs)
-    return text.caption("Days are in UTC. Costs are at list prices. Imported runs are left out.")
+    return text.caption("Days are in UTC. Costs are estimates. Imported runs are left out.")
 
 
 def _cost(row: Tokens) -> float | None:
     noon = datetime.fromisoformat(f"{row.day}T12:00Z").timestamp()
     usage = Usage(row.input, row.output, row.cached)
-    return prices.cost_of_many(usage, row.model, row.endpoint, noon)
+    return prices.cost_of_many(usage, row.model, row.endpoint, noon, row.prices)
 
 
 def _figures(totals: Overview, costs: dict[Tokens, float | None]) -> None:
