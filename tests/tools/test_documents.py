@@ -1,3 +1,4 @@
+import html
 import io
 import zipfile
 
@@ -92,6 +93,15 @@ def test_word_keeps_each_cell_in_its_column(context):
     assert read(context, "menu.docx").data["text"] == (
         "R&D <b>\n\n| item | price |\n| --- | --- |\n| tea | 3 |\n|  | 4 |"
     )
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["1. Scope", "- 5%", "# 3", "Dear <Name>,", "p<0.05 [1]", r"\\host\_new\*.doc", r"a\|b &amp;"],
+)
+def test_word_says_what_was_typed(context, typed):
+    add(context, "a.docx", word(f"<w:p>{run(html.escape(typed))}</w:p>"))
+    assert read(context, "a.docx").data["text"] == typed
 
 
 def test_word_marks_what_is_raised_or_struck_out(context):

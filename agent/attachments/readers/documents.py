@@ -9,6 +9,8 @@ from agent.attachments.formats import MAX_PAGES, check_count
 from agent.attachments.records import Options, Unreadable
 
 PAGE = 3000  # characters
+# A page is read, not rendered, so it says what was typed. Only a bar in a cell stays escaped.
+ESCAPE = re.compile(r"\\([!-/:-@\[-`{}~])")
 
 
 def read_pdf(path: Path, options: Options) -> Content:
@@ -38,7 +40,8 @@ def read_word(path: Path, options: Options) -> Content:
         html = mammoth.convert_to_html(file, convert_image=lambda image: []).value
     # Without a mark, 10² would read as 102.
     style = html_to_markdown.ConversionOptions(sup_symbol="^", compact_tables=True)
-    return Content(pages=_paged(html_to_markdown.convert(html, style).content or ""))
+    markdown = html_to_markdown.convert(html, style).content or ""
+    return Content(pages=_paged(ESCAPE.sub(r"\1", markdown)))
 
 
 def read_text(path: Path, options: Options) -> Content:
