@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.browser.viewing import record
 from tests.support.endpoint import SILENCE, Stream, call, calls, delta, say
+from ui.home.settings import SettingsFile
 
 
 def test_a_double_click_approves_one_call(app, tab):
@@ -71,9 +72,30 @@ def test_a_sent_message_comes_into_view(app, visit):
 
 def test_a_long_trace_is_followed(own_app, visit):
     app = own_app()
-    (app.home / "settings.json").write_text('{"max_steps": 100}')
+    with SettingsFile(app.home / "settings.json").change() as settings:
+        settings.max_steps = 100
     steps = [Stream([0.25, *call("calculate", expression=f"{n}+1").chunks]) for n in range(32)]
     app.endpoint.script(*steps, Stream([delta(reasoning_content="Nearly there. "), SILENCE]))
     tab = visit(app)
     tab.ask("Count")
     expect(tab.trace.get_by_text("Nearly there.")).to_be_in_viewport()
+    tab.trace.evaluate(  # It shrinks and grows again within a frame.
+        "pane => { const last = pane.lastChild; last.remove(); pane.scrollTop; pane.append(last) }"
+    )
+    expect(tab.trace.get_by_text("Nearly there.")).to_be_in_viewport()
+
+
+def test_a_reader_who_scrolls_up_is_left_there(app, visit):
+    other = record(app, "Another chat", say("A line.\n\n" * 80 + "Its end"))
+    lines = [part for n in range(100) for part in (0.03, delta(content=f"Line {n}.\n\n"))]
+    app.endpoint.script(Stream([*lines, SILENCE]))
+    tab = visit(app)
+    tab.ask("At the top")
+    tab.sees("Line 30.", tab.chat)
+    tab.chat.hover()
+    tab.page.mouse.wheel(0, -10_000)
+    tab.sees("Line 99.", tab.chat)
+    expect(tab.chat.get_by_text("At the top")).to_be_in_viewport()
+    tab.click("Stop")
+    tab.sidebar.locator(f'a[href*="{other.conversation}"]').click()
+    expect(tab.chat.get_by_text("Its end")).to_be_in_viewport()

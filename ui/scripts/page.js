@@ -17,6 +17,28 @@ const ONCE = '.st-key-chat button, [class*="st-key-approval-"] button, [role="di
 const once = (event) => event.detail > 1 && event.target.closest(ONCE) && (event.stopPropagation(), event.preventDefault())
 addEventListener("click", once, true)
 
+// A pane keeps to its end until it is scrolled up. Streamlit's autoscroll gives up by itself when
+// the content shrinks and grows again, as a trace does when an old step leaves its top.
+const FOLLOWED = `${CHAT}, [class*="st-key-scroll-trace-followed-"]`
+const follow = (pane) => {
+  const isAtEnd = () => pane.scrollHeight - pane.scrollTop - pane.clientHeight < 2
+  let away, top
+  const keepUp = () => {
+    if (away) return
+    if (!isAtEnd()) pane.scrollTop = pane.scrollHeight
+    top = pane.scrollTop
+  }
+  const sizes = new ResizeObserver(keepUp)
+  const watch = () => (keepUp(), [pane, ...pane.children].forEach((part) => sizes.observe(part)))
+  new MutationObserver(watch).observe(pane, { childList: true, subtree: true })
+  pane.addEventListener("scroll", () => {
+    away = !isAtEnd() && (away || pane.scrollTop < top)
+    keepUp()
+  })
+  pane.showEnd = () => ((away = false), keepUp())
+  watch()
+}
+
 let box // It outlives its page, and with it what was typed.
 
 export default function ({ setTriggerValue }) {
@@ -85,10 +107,12 @@ export default function ({ setTriggerValue }) {
   }
 
   // A message that is sent shows itself, however far up the chat was scrolled.
-  const showEnd = () => find(CHAT)?.scrollTo(0, find(CHAT).scrollHeight)
+  const showEnd = () => find(CHAT)?.showEnd()
   const pressed = (event) => event.target === box && event.key === "Enter" && !event.shiftKey && showEnd()
 
-  const changed = () => [setFormulas, revealStep, keepFocus, keepDraft].forEach((mend) => mend())
+  const followPanes = () => document.querySelectorAll(FOLLOWED).forEach((pane) => pane.showEnd || follow(pane))
+
+  const changed = () => [followPanes, setFormulas, revealStep, keepFocus, keepDraft].forEach((mend) => mend())
   const changes = new MutationObserver(changed)
   changes.observe(document.body, { childList: true, subtree: true })
   changed()

@@ -64,7 +64,7 @@ def _chat(
 ) -> None:
     runs, more = _runs(conversation) if conversation else ([], False)
     selected = _selected(conversation, runs)
-    with st.container(key=f"scroll-chat-{conversation}", height=500, border=False, autoscroll=True):
+    with _pane(f"chat-{conversation}"):
         if conversation:
             _turns(conversation, runs, more, selected, job, live)
         if not (runs or job):
@@ -75,6 +75,11 @@ def _chat(
         _head(conversation, runs, job)
     with right:
         _trace(selected, job, live)
+
+
+def _pane(name: str) -> DeltaGenerator:
+    """Its height is in `chat.css`, and `page.js` scrolls it."""
+    return st.container(key=f"scroll-{name}", height=500, border=False, autoscroll=False)
 
 
 def _conversation() -> str | None:
@@ -220,7 +225,7 @@ def _trace(run: Run | None, job: Job | None, live: Live) -> None:
     thinking = job and job.working and job.run == run.id and not (run.open_calls or run.ended)
     # A run that is watched is followed to its end. One that is opened later is read from its start.
     follow = st.session_state.setdefault(f"follow-{run.id}", not run.ended)
-    with st.container(key=f"scroll-trace-{run.id}", height=500, border=False, autoscroll=follow):
+    with _pane(f"trace-followed-{run.id}" if follow else f"trace-{run.id}"):
         trace.trace(run)
         if job and thinking:
             with st.expander("Thinking", True, icon="spinner", type="step"):
