@@ -23,6 +23,8 @@ from agent.errors import StepglassError
 
 _MAX_CHARACTERS = 200_000  # of a result that is kept in the record
 _MAX_CELL = 10_000
+# A model that follows this advice gives one row's value as the group's.
+_ANY_VALUE = re.compile(r"Either add it to the GROUP BY list, or use ANY_VALUE\((.*)\) if .*")
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -77,7 +79,10 @@ def result(files: dict[str, Path], query: str) -> Iterator[pa.RecordBatchReader]
         except duckdb.PermissionException:
             raise StepglassError("A query cannot open files or URLs. Use a table's name.") from None
         except (duckdb.Error, pa.ArrowException, OSError) as error:
-            raise StepglassError(re.split(r"\n[\n\t]", str(error))[0][:600]) from None
+            said = re.split(r"\n[\n\t]", str(error))[0][:600]
+            raise StepglassError(
+                _ANY_VALUE.sub(r"For a total, put SUM(\1) in its place.", said)
+            ) from None
 
 
 def _relation(database: duckdb.DuckDBPyConnection, query: str) -> Any:

@@ -94,7 +94,8 @@ class Prompt:
             run=run.id,
         )
         events: list[Event] = []
-        if self.model.notice and not run.request:
+        last = thread.runs[-2].request if len(thread.runs) > 1 else None
+        if self.model.notice and not (run.request or (last and last.protocol == request.protocol)):
             events.append(Noted("adapted", self.model.notice, run=run.id))
         equipment = self.setup.equipment(self.tools, self.protocol, self.window)
         if equipment != thread.equipment:

@@ -69,8 +69,11 @@ def made_up(names: list[str]) -> str:
     return f"{MADE_UP} the {' or the '.join(names)}."
 
 
-def repeated(error: str) -> str:
-    return f"{REPEATED} Tell me that it failed, and why: {error}" if error else REPEATED
+def repeated(success: bool, text: str, request: str) -> str:
+    """With its result again, or the model would only apologise."""
+    if success:
+        return f"{REPEATED}\n{_seen(text, now_answer(request))}"
+    return f"{REPEATED} Tell me that it failed, and why: {text}"
 
 
 def unsupported(values: list[str]) -> str:
@@ -136,5 +139,24 @@ EXAMPLES = [
         _seen("920", now_answer("Load of an ipe 80 over 4 m?")),
         ANSWER,
         "The load of an IPE80 over 4 m is 920.",
+    ),
+]
+
+# Added where a tool takes SQL. Without them, "by region" gets one region's figure.
+TABLE_EXAMPLES = [
+    introduction(["survey(sql: string): Run a SELECT query."]),
+    Example(
+        'nests.csv: table nests, 9 rows. Columns: wood VARCHAR (e.g. "Ash"), eggs BIGINT.\n\n'
+        "What are the eggs by wood?",
+        "survey",
+        {"sql": "SELECT wood, SUM(eggs) FROM nests GROUP BY wood"},
+    ),
+    Example(
+        _seen(
+            "\nwood | sum(eggs)\nAsh | 31\nOak | 8\nElm | 17",
+            now_answer("What are the eggs by wood?"),
+        ),
+        ANSWER,
+        "Eggs by wood:\n- Ash: 31\n- Oak: 8\n- Elm: 17",
     ),
 ]

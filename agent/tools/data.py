@@ -59,7 +59,10 @@ def _catalogue(context: Context) -> str:
 
 @tool(risk="safe", offered=_has_tables)
 def query_data(context: Context, sql: str) -> Observation:
-    """Run one DuckDB SELECT query on the attached tables."""
+    """Run one DuckDB SELECT query on the attached tables.
+
+    For a total by, per or for each x: SELECT x, SUM(y) FROM t GROUP BY x.
+    """
     result = _select(context, sql, MAX_ROWS)
     message = ""
     if len(result.rows) < result.total:
@@ -121,7 +124,7 @@ def plot(
         columns, rows = _by_series(columns[0], rows, scatter=kind == "scatter")
     _check_chart(kind, columns, rows)
     data = {"chart": kind, "title": title, "columns": columns, "rows": rows}
-    return Observation(True, data, "The chart is shown to the user.")
+    return Observation(True, data, "The chart is drawn in the chat.")
 
 
 def _is_number(value: object) -> bool:

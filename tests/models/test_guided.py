@@ -126,6 +126,13 @@ def test_a_refusal_of_just_what_a_tool_does_goes_back(guided, endpoint):
 def test_a_repeat_does_not_run_and_ends_the_calling(guided, endpoint):
     run = guided("Which flag has Tern?", FIND, FIND, "Blue.")
     assert (len(run.calls), run.answer, allowed(endpoint)) == (1, "Blue.", {"answer"})
+    assert told(endpoint).endswith('"blue"}\nNow answer: Which flag has Tern?')
+
+
+def test_tables_have_examples_only_where_a_tool_takes_sql():
+    plain, with_sql = (Guided().opening({t.name: t}, "") for t in (find_boat, catches))
+    assert ("GROUP BY" in str(plain), "GROUP BY" in str(with_sql)) == (False, True)
+    assert with_sql[: len(plain) - 2] == plain[:-2]  # A server has read these already.
 
 
 def test_a_change_is_not_made_again_after_a_look(guided):

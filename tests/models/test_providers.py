@@ -179,6 +179,9 @@ def test_auto_falls_back_when_tools_are_refused(make_agent, endpoint, refusal):
     assert endpoint.requests[-1]["messages"][-1]["content"].startswith(
         'Observation: {"success":true'
     )
+    endpoint.script(*2 * [say("Final Answer: Hello")])
+    assert agent.run("Hi", run.conversation).steps[0].notes == []  # It has been said here.
+    assert "text protocol" in agent.run("Hi").steps[0].notes[0].message
 
 
 def test_auto_falls_back_when_tools_are_dropped(agent, endpoint):

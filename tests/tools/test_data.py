@@ -97,6 +97,12 @@ def test_rows_that_are_left_out_are_counted(context):
     assert "of 100 rows" in seen.message
 
 
+def test_an_error_does_not_advise_taking_one_row_for_its_group(context):
+    with pytest.raises(ToolError, match=r'put SUM\("?amount"?\) in its place') as error:
+        ask(context, "SELECT region, amount FROM sales GROUP BY region")
+    assert "ANY_VALUE" not in str(error.value)
+
+
 @pytest.mark.parametrize("sql", ["SELECT price FROM sales", "FROM orders", "SELEC", ""])
 def test_an_error_names_what_exists(context, sql):
     with pytest.raises(ToolError, match=r"Tables: sales\(region, year, amount\)"):

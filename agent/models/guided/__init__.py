@@ -12,7 +12,7 @@ from agent.events import Replied
 from agent.models.guided import steering
 from agent.models.guided.lines import CALL_OPENING, Lines
 from agent.models.guided.objects import Objects
-from agent.models.guided.words import table
+from agent.models.guided.words import needs, table
 from agent.models.protocol import Message, Protocol, Reader, Tools, assistant, user
 from agent.models.schemas import signature
 from agent.prompts import guided as prompts
@@ -31,7 +31,8 @@ class Guided(Protocol):
     def opening(self, tools: Tools, instructions: str) -> list[Message]:
         ours = prompts.introduction(map(signature, tools.values()), instructions)
         messages = self.system(prompts.SYSTEM)
-        for said, action, content, thought in [*prompts.EXAMPLES, ours]:
+        more = prompts.TABLE_EXAMPLES if any("sql" in needs(t) for t in tools.values()) else []
+        for said, action, content, thought in [*prompts.EXAMPLES, *more, ours]:
             messages += [user(said), assistant(self.form.write(action, content, thought))]
         return messages
 
