@@ -13,6 +13,7 @@ from agent.events import Arguments
 ANSWER, DECLINE = "answer", "decline"  # the two actions that end a run
 REFUSAL = re.compile(r"I can't (\w+) (.{1,80}) with my tools\.")  # as the examples word it
 LONGEST_REMINDER = 200  # characters of a request that are worth saying again
+LONGEST_RESULT = 300  # the same, of a result
 
 SYSTEM = (
     "Reply to each request with one tool call, an answer, or a refusal if no tool can do it. "
@@ -70,10 +71,11 @@ def made_up(names: list[str]) -> str:
 
 
 def repeated(success: bool, text: str, request: str) -> str:
-    """With its result again, or the model would only apologise."""
-    if success:
-        return f"{REPEATED}\n{_seen(text, now_answer(request))}"
-    return f"{REPEATED} Tell me that it failed, and why: {text}"
+    """With its result again, or the model only apologises. A part would pass for the whole."""
+    if not success:
+        return f"{REPEATED} Tell me that it failed, and why: {text[:LONGEST_RESULT]}"
+    cue = now_answer(request)
+    return f"{REPEATED}\n{_seen(text, cue) if len(text) <= LONGEST_RESULT else cue}"
 
 
 def unsupported(values: list[str]) -> str:

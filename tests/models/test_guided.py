@@ -129,6 +129,11 @@ def test_a_repeat_does_not_run_and_ends_the_calling(guided, endpoint):
     assert told(endpoint).endswith('"blue"}\nNow answer: Which flag has Tern?')
 
 
+def test_a_long_result_is_not_said_again_in_part():
+    said = prompts.repeated(True, "12345 " * 100, "How many?")
+    assert said == "You have made that call already.\nNow answer: How many?"
+
+
 def test_tables_have_examples_only_where_a_tool_takes_sql():
     plain, with_sql = (Guided().opening({t.name: t}, "") for t in (find_boat, catches))
     assert ("GROUP BY" in str(plain), "GROUP BY" in str(with_sql)) == (False, True)

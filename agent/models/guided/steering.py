@@ -18,7 +18,6 @@ from agent.state import Call, Run, Step, Thread
 from agent.tools.tool import Tool
 
 FILE_NAME = re.compile(r"\w\.[a-z]{2,4}\b")
-SAID_AGAIN = 300  # characters of a result
 
 
 class Choices(NamedTuple):
@@ -109,7 +108,7 @@ def _objection(call: ToolCall, run: Run, tools: Tools) -> str:
     changes = [c for c in calls if c.ended and c.ended.risk != "safe" and succeeded(c)]
     for last in calls[-1:] + changes[-1:]:
         if (last.name, last.proposed.arguments) == (call.name, call.arguments):
-            return prompts.repeated(succeeded(last), seen(last)[:SAID_AGAIN], run.message)
+            return prompts.repeated(succeeded(last), seen(last), run.message)
     tool = tools.get(call.name)
     return prompts.UNASKED if tool and tool.risk != "safe" and _is_unasked(tool, run, tools) else ""
 
