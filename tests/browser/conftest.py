@@ -119,8 +119,10 @@ class Tab:
         self.button(name).click()
 
     def sees(self, words, within=None):
+        """Also waits for the script to end. Until then an old widget stands beside its new one."""
         place = within or self.page.locator("body")
         expect(place).to_contain_text(words, use_inner_text=True)
+        expect(self.page.locator('[data-test-script-state="running"]')).to_have_count(0)
 
     def query(self, name):
         self.page.wait_for_url(lambda url: f"{name}=" in url)
